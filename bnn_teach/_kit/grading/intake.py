@@ -1,13 +1,13 @@
 """Turn what people typed and saved into decisions, and keep overrides.csv in step with them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
-from ..files import digest
+from ..files import digest, naming
 from .course.names import Directory
 from .course.overrides import CONFIRM, Row, Sheet
 from .course.submissions import Student, fold
@@ -222,9 +222,5 @@ def _today(file: str = "overrides.csv") -> str:
     return f"{file}, {date.today()}"
 
 
-@contextmanager
-def _naming(sheet: Sheet, row: Row) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{sheet.path}, row {row.number}: {error}") from None
+def _naming(sheet: Sheet, row: Row) -> AbstractContextManager[None]:
+    return naming(f"{sheet.path}, row {row.number}")

@@ -9,7 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .notebook import Cell, Notebook, read_notebook
+from ..files import naming
+from .notebook import Cell, Notebook, parse_notebook, read_notebook
 from .oral import oral_questions
 
 SOLUTION, HIDDEN, MARK_SCHEME = "SOLUTION", "HIDDEN TESTS", "MARK SCHEME"
@@ -53,10 +54,8 @@ def read_master(path: Path) -> Notebook:
     if master.release_record:
         raise ValueError(f"{path} is a student copy: give the master, which has the solutions")
     for number, cell in enumerate(master.cells, start=1):
-        try:
+        with naming(f"{path}, cell {number}"):
             _validate(cell)
-        except ValueError as error:
-            raise ValueError(f"{path}, cell {number}: {error}") from None
     for name, count in Counter(cell.grade_id for cell in master.cells).items():
         if name and count > 1:
             raise ValueError(f"{path}: {count} cells have the grade_id {name!r}; rename one")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..files import digest
+from ..files import digest, naming
 
 MEGABYTE = 1_000_000
 MAX_NOTEBOOK_BYTES = 50 * MEGABYTE
@@ -89,11 +89,9 @@ def read_notebook(path: Path) -> Notebook:
     """Read a file; a ValueError names it and says what is wrong with it."""
     if not path.is_file():
         raise ValueError(f"{path} is not a file: give the path of a notebook (.ipynb)")
-    try:
+    with naming(path):
         refuse_if_large(path.stat().st_size)
         return parse_notebook(path.read_bytes())
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
 
 
 def refuse_if_large(size: int) -> None:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ...files import naming
 from .tables import read_id, read_table
 
 
@@ -15,12 +16,10 @@ def read_groups(path: Path) -> dict[str, str]:
     ids, names = table.column("canvas_user_id", "id"), table.column("group_name", "group")
     groups: dict[str, str] = {}
     for number, row in table.rows:
-        try:
+        with naming(f"{path}, row {number}"):
             key, name = read_id(row[ids or 0]), row[names or 0].strip()
             if key and name and groups.setdefault(key, name) != name:
                 raise ValueError(f"{key} is in two groups; give the file of one group set")
-        except ValueError as error:
-            raise ValueError(f"{path}, row {number}: {error}") from None
     if not groups:
         raise ValueError(f"{path} puts nobody in a group")
     return groups

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
-from ...files import write_table
+from ...files import naming, write_table
 from ..scores import number, plural
 from .columns import canvas_column
 from .submissions import MOODLE, Student, fold
@@ -49,10 +49,8 @@ class Roster:
         if self.is_canvas:
             self.ids = table.column("ID") or 0
             self.names = table.column("Student", "LastName") or 0
-            try:
+            with naming(path):
                 self.grades, self.guessed = canvas_column(table.header, assignment, column)
-            except ValueError as error:
-                raise ValueError(f"{path}: {error}") from None
         else:
             first = next(i for i, title in enumerate(table.header) if title)
             self.ids = table.column("Identifier") or first
@@ -64,10 +62,8 @@ class Roster:
         self.is_named = not self.guessed if self.is_canvas else bool(column)
         self.people: dict[str, list[str]] = {}
         for row_number, row in table.rows:
-            try:
+            with naming(f"{path}, row {row_number}"):
                 self._add(row)
-            except ValueError as error:
-                raise ValueError(f"{path}, row {row_number}: {error}") from None
         self.out_of = self._maximum()
         self.aliases = {key: self._aliases(key) for key in self.people}
         self.keys: dict[Student, str] = {}  # of those who have a row to fill
