@@ -4,6 +4,7 @@
 
 It needs the `platforms` extra, micromamba, and Debian's wine, wine64 and firefox-esr.
 The kit itself is left out: the tests install it as it stands.
+With `--pin`, it writes `constraints.txt` and installs nothing.
 """
 
 import argparse
@@ -20,6 +21,13 @@ PROJECT = ["-r", ROOT / "pyproject.toml"]
 WINDOWS = HOME / "windows"
 FOR_WINDOWS = ["--python-platform", "x86_64-pc-windows-msvc", "--python-version", "3.11"]
 FOR_WINDOWS += ["--target", WINDOWS / "Lib" / "site-packages"]
+CONSTRAINTS = ROOT / "constraints.txt"
+HEADING = """\
+# The tested versions. After a change of dependencies, run `python tools/platforms.py --pin`.
+# To renew them between terms, delete this file first. Then run .ci/run.
+"""
+# Later releases cannot be installed on an Intel Mac without a compiler.
+HELD_BACK = ["argon2-cffi-bindings<26", "nbconvert<7.18"]
 
 
 def run(*command: object, **options: object) -> None:
@@ -28,6 +36,15 @@ def run(*command: object, **options: object) -> None:
 
 def uv(*words: object) -> None:
     run(sys.executable, "-m", "uv", "--quiet", "--system-certs", *words)
+
+
+def pin() -> None:
+    """Pins that are there stay, if they still can."""
+    held = [f"--upgrade-package={requirement}" for requirement in HELD_BACK]
+    everywhere = ["--universal", "--python-version=3.11", "--no-annotate", "--no-header"]
+    uv("pip", "compile", ROOT / "pyproject.toml", *everywhere, *held, "-o", CONSTRAINTS)
+    pins = CONSTRAINTS.read_text(encoding="utf-8")
+    CONSTRAINTS.write_text(HEADING + pins, encoding="utf-8", newline="\n")
 
 
 def python(name: str) -> Path:
