@@ -93,13 +93,14 @@ def programs() -> None:
 
 
 def windows() -> None:
-    """Wine 8 lacks functions that Python 3.12, and any later rpds-py, call."""
+    """Wine 8 lacks functions that Python 3.12, and any later rpds-py or nh3, call."""
     _conda(WINDOWS, "--platform", "win-64", "python=3.11")
     shutil.rmtree(WINDOWS / "lib", ignore_errors=True)  # Windows could not tell it from `Lib`
-    pins = (ROOT / "constraints.txt").read_text(encoding="utf-8")
+    pins = CONSTRAINTS.read_text(encoding="utf-8")
     pins = re.sub(r"(?m)^(rpds-py|jsonschema)==.*", "", pins) + "rpds-py==0.18.1\n"
     (WINDOWS / "constraints.txt").write_text(pins, encoding="utf-8")
     uv("pip", "install", *FOR_WINDOWS, *PROJECT, "--constraints", WINDOWS / "constraints.txt")
+    uv("pip", "install", *FOR_WINDOWS, "nh3==0.2.15")
     for name in ("share", "etc"):
         shutil.copytree(WINDOWS / "Lib/site-packages" / name, WINDOWS / name, dirs_exist_ok=True)
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
