@@ -1,6 +1,5 @@
 """Write a file whole or not at all; read and write CSV files as spreadsheets do."""
 
-import codecs
 import csv
 import hashlib
 import io
@@ -88,18 +87,20 @@ def read_csv_text(
             f"{path.name} is not a text file. If it is a workbook, save it as 'CSV UTF-8'. "
             "If it is an archive, unpack it."
         )
-    encoding = encoding or _guess_encoding(raw)
+    from ftfy import guess_bytes  # here, so that the fits do not load it
+
+    advice = f"Save it as 'CSV UTF-8'{if_foreign}."
     try:
+        # Its "sloppy" Windows-1252 lets through the bytes that betray another encoding.
+        encoding = encoding or guess_bytes(raw)[1].removeprefix("sloppy-")
         text = raw.decode(encoding)
     except (UnicodeError, LookupError) as error:
-        raise ValueError(
-            f"{path.name} cannot be read as {encoding}. Save it as 'CSV UTF-8'{if_foreign}."
-        ) from error
+        raise ValueError(f"{path.name} cannot be read as {encoding or 'text'}. {advice}") from error
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise ValueError(
-            f"{path.name}, line {line}: a zero byte, so the file is damaged or is not text. "
-            "Save it again as 'CSV UTF-8'."
+            f"{path.name}, line {line}: a zero byte, so the file is damaged, or is in UTF-32 or "
+            f"in UTF-16 with no byte-order mark. {advice}"
         )
     # Files that were joined have a byte-order mark in the middle too; DOS ends one with Ctrl-Z.
     return _unwrap(re.sub("[\ufeff\x1a]", "", text)), encoding
@@ -124,18 +125,3 @@ def _unwrap(text: str) -> str:
         return text
     full = widths[separator]
     return wrapped.sub(lambda m: inside(m) if width(inside(m), separator) == full else m[0], text)
-
-
-def _guess_encoding(raw: bytes) -> str:
-    if raw.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if raw.count(0) > len(raw) / 4:  # UTF-16 without its mark: every other byte of ASCII is 0.
-        return "utf-16-le" if raw[1::2].count(0) > raw[::2].count(0) else "utf-16-be"
-    try:
-        raw.decode("utf-8")
-    except UnicodeError:
-        # Excel's "CSV (Macintosh)" is the one kind that ends its lines with \r alone.
-        return "mac-roman" if b"\r" in raw and b"\n" not in raw else "windows-1252"
-    return "utf-8"

@@ -36,7 +36,7 @@ def template(tmp_path, monkeypatch):
     monkeypatch.setattr(plt, "show", plt.close)
 
     def run(reader=(), **settings):
-        names = {}
+        names = {"display": print}
         with plt.rc_context():
             exec("\n".join([code[0], *definitions, code[first]]), names)
             names["READER"].update(reader)

@@ -27,8 +27,7 @@ SAME = {
     "a quoted remark": CLEAN + '"Source: our lab, March"\n',
     "names in apostrophes": "'âge','water','strength'\n" + BODY,
     "no last line end": CLEAN.strip(),
-    **{name: GERMAN.encode(name) for name in ["utf-8-sig", "utf-16", "utf-32", "cp1252"]},
-    **{name: CLEAN.encode(name) for name in ["utf-16-le", "utf-16-be"]},
+    **{name: GERMAN.encode(name) for name in ["utf-8-sig", "utf-16", "cp1252"]},
     "decomposed accent": CLEAN.replace("â", "a\u0302"),
     "Excel's sep line": "sep=;\n" + GERMAN,
     "title": "Concrete strength data\nLab 2, March\n\n" + CLEAN,
@@ -44,6 +43,8 @@ SAME = {
     "separator after the header": HEADER.replace("\n", ",\n") + BODY,
     "pandas index": "," + HEADER + "".join(f"{i},{row}" for i, row in enumerate(ROWS)),
     "two files joined": HEADER + ROWS[0] + "\ufeff" + HEADER + ROWS[1] + ROWS[2],
+    "dashes for units": HEADER + "-,,-\n" + BODY,
+    "a line under the header": HEADER + "---,-----,---\n" + BODY,
     "comment": HEADER + "# checked twice\n" + BODY,
     "totals and a footer": CLEAN + "Total,1582.75,120.49\n\nSource: our lab\n",
     "Markdown fence": f"```csv\n{CLEAN}```\n",
@@ -63,7 +64,8 @@ def test_whatever_was_skipped_is_reported_by_line(read):
     data = read(text.encode("cp1252"))
     assert data.lines.tolist() == [3, 5]
     assert data.notes == (
-        "Read the text as windows-1252.",
+        "Read the text as windows-1252. If letters look wrong, name the encoding, as in "
+        "encoding='cp1250'.",
         "Skipped the text above the header (line 1).",
         "Split the columns at semicolons.",
         "Skipped empty rows (line 4).",
@@ -85,8 +87,39 @@ def test_lines_are_counted_through_a_cell_of_two_lines(read):
     assert (data.x_names, data.x_units, data.lines.tolist()) == (("water",), ("kg",), [3, 4])
 
 
-def test_another_encoding_can_be_named(read):
-    assert read("ř,y\n1,2\n3,4\n".encode("cp1250"), encoding="cp1250").x_names == ("ř",)
+@pytest.mark.parametrize(
+    ("encoding", "end"),
+    [
+        ("utf-8", "\n"),
+        ("utf-8-sig", "\r\n"),
+        ("cp1252", "\r\n"),
+        ("utf-16", "\r\n"),
+        ("macroman", "\r"),
+    ],
+)
+def test_one_accented_word_is_enough(read, encoding, end):
+    for word in [
+        "Søren",
+        "Émile",
+        "Anaïs",
+        "O’Brien",
+        "Martí",
+        "À",
+        "año",
+        "Weiß",
+        "°C",
+        "µm",
+        "€",
+    ]:
+        assert read(f"y,{word}{end}1,2{end}3,4".encode(encoding)).x_names == (word,)
+
+
+@pytest.mark.parametrize("encoding", ["cp1250", "utf-16-le", "utf-16-be", "utf-32"])
+def test_another_encoding_is_refused_until_it_is_named(read, encoding):
+    content = "šťáva,y\n1,2\n3,4\n".encode(encoding)
+    with pytest.raises(ValueError, match="name its encoding"):
+        read(content)
+    assert read(content, encoding=encoding).x_names == ("šťáva",)
 
 
 def test_an_exact_name_beats_one_in_another_case(read):
@@ -109,7 +142,7 @@ def test_an_exact_name_beats_one_in_another_case(read):
         ("x,y\nkg,m\n1,2\n3,4\n", r"line 2, column 'y'.*as in 'y \(m\)'"),
         ("x,y\n1,2\n3,\0\n", "line 3: a zero byte"),
         (b"PK\x03\x04workbook", "is a workbook"),
-        ("x,y\n1,2".encode("utf-16")[:-1], "cannot be read as utf-16"),
+        ("x,y\n1,2".encode("utf-16")[:-1], "cannot be read as text"),
     ],
 )
 def test_a_broken_file_gets_a_message_that_names_the_place(read, content, message):
