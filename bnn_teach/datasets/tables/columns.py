@@ -1,133 +1,13 @@
 """Turn a column of cells into inputs, in a way that can be repeated on new rows."""
 
 import math
-import re
-import unicodedata
-import warnings
-from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from bnn_teach.datasets.tables import numbers
-from bnn_teach.datasets.tables.numbers import Number
-from bnn_teach.datasets.tables.sheet import Sheet, on_lines, split_unit
-
-MAX_CATEGORIES = 50
-
-
-@dataclass(frozen=True)
-class Cells:
-    """One column as it is written, with the line of each cell."""
-
-    file: str
-    name: str
-    text: list[str]
-    lines: np.ndarray
-
-    @classmethod
-    def of(cls, sheet: Sheet) -> list["Cells"]:
-        lines = np.array([row.line for row in sheet.rows])
-        return [
-            cls(sheet.name, name, [row.cells[i] for row in sheet.rows], lines)
-            for i, name in enumerate(sheet.header)
-        ]
-
-    @cached_property
-    def counts(self) -> Counter[str]:
-        """How often each value occurs, blanks aside."""
-        return Counter({v: n for v, n in Counter(self.text).items() if not numbers.is_blank(v)})
-
-    @cached_property
-    def parsed(self) -> dict[str, Number | None]:
-        words = numbers.WORDS_FOR_BLANK
-        return {cell: numbers.parse(cell) for cell in self.counts if cell.lower() not in words}
-
-    @cached_property
-    def are_numbers(self) -> bool:
-        """Mostly numbers: the odd word among them is then a slip to report, not a category."""
-        votes = [self.counts[v] * (1 if number else -1) for v, number in self.parsed.items()]
-        return bool(votes) and sum(votes) >= 0
-
-    def are_dates(self) -> bool:
-        # pandas would take `1-5` or `May` for a date too, so ask for three parts, or a clock's two.
-        sample = [cell for cell, _ in self.counts.most_common(100)]
-        long = [c for c in sample if ":" in c or len(re.findall(r"\d+|[^\W\d]{3,}", c)) > 2]
-        if len(long) <= len(sample) / 2:
-            return False
-        import pandas as pd  # here, because it is slow to import
-
-        with warnings.catch_warnings(action="ignore"):
-            dates = pd.to_datetime(long, format="mixed", errors="coerce", utc=True)
-        return dates.notna().sum() > len(sample) / 2
-
-    def codes(self) -> list[str]:
-        """The texts among the numbers, if they are too many and too varied to be slips."""
-        odd = [cell for cell, number in self.parsed.items() if number is None]
-        share = sum(self.counts[cell] for cell in odd) / max(self.counts.total(), 1)
-        return odd if len(odd) > 3 and share > 0.05 else []
-
-    def as_numbers(self, mark: str | None, likely_mark: str | None) -> tuple[np.ndarray, str]:
-        """The values (N,), NaN where blank, and the unit that the cells carry.
-
-        `mark` is the decimal mark if the user gave one. Otherwise the column's own cells
-        decide, and `likely_mark`, from the rest of the file, breaks a tie.
-        """
-        marks = Counter(n.mark for n in self.parsed.values() if n and n.mark)
-        mark = mark or (marks.most_common(1)[0][0] if marks else likely_mark)
-        units = Counter(n.unit for n in self.parsed.values() if n and (n.unit or n.point != 0))
-        unit = units.most_common(1)[0][0] if units else ""
-        values = {cell: self._value(cell, mark, unit) for cell in self.parsed}
-        return np.array([values.get(cell, np.nan) for cell in self.text]), unit
-
-    def as_words(self, *, exact: bool, notes: list[str]) -> np.ndarray:
-        """The cells (N,), "" where blank. Unless `exact`, `Yes` and `yes` become the commoner."""
-        usual: dict[str, str] = {}
-        spelling = {
-            cell: cell if exact else usual.setdefault(_loosely(cell), cell)
-            for cell, _ in self.counts.most_common()
-        }
-        if merged := [f"{cell!r} as {to!r}" for cell, to in spelling.items() if cell != to]:
-            notes.append(f"In {self.name!r}, read {', '.join(merged[:5])}: they hardly differ.")
-        return np.array([spelling.get(cell, "") for cell in self.text], dtype=object)
-
-    def error(self, cell: str, problem: str) -> ValueError:
-        line = self.lines[self.text.index(cell)]
-        return ValueError(
-            f"{self.file}, line {line}, column {self.name!r}: {cell[:60]!r} {problem}"
-        )
-
-    def _value(self, cell: str, mark: str | None, unit: str) -> float:
-        number = self.parsed[cell]
-        if number is None and cell == self.text[0] and not any(map(str.isdigit, cell)):
-            raise self.error(
-                cell,
-                "is not a number. Correct it or leave it empty. If this line gives units, "
-                f"move them into the header, as in '{self.name} ({cell[:60]})'.",
-            )
-        if number is None:
-            option = "categorical" if len(self.counts) <= MAX_CATEGORIES else "drop"
-            raise self.error(
-                cell,
-                "is not a number. Correct it or leave it empty. If the column holds labels, "
-                f"read the table with {option}=[{self.name!r}].",
-            )
-        if mark is None and number.point != number.comma:
-            raise self.error(
-                cell,
-                f"could be {number.point:g} or {number.comma:g}. "
-                "Pass decimal='.' for the first or decimal=',' for the second.",
-            )
-        value = number.comma if mark == "," else number.point
-        if value is None:
-            raise self.error(cell, f"does not fit the decimal mark {mark!r}. Use one throughout.")
-        if not math.isfinite(value):
-            raise self.error(cell, "is too large. Correct it or leave it empty.")
-        if number.unit != unit and (number.unit or value != 0):
-            others = f"are in {unit}" if unit else "have no unit"
-            raise self.error(cell, f"differs from the other cells, which {others}. Use one unit.")
-        return value
+from bnn_teach.datasets.tables.cells import Cells, loosely, on_lines
+from bnn_teach.datasets.tables.sheet import Sheet, fold, split_unit
 
 
 @dataclass(frozen=True)
@@ -169,10 +49,33 @@ class NumberReader:
 class NumberColumn:
     """One input. A gap is filled with `median`, which comes from the first file."""
 
-    header: str
+    first: Cells
     name: str
     unit: str
     median: float
+    largest: float
+
+    @property
+    def header(self) -> str:
+        return self.first.name
+
+    def compare_units(self, new: Cells, values: np.ndarray, unit: str, notes: list[str]) -> None:
+        """New rows must be on the first file's scale."""
+        if unit and self.unit and fold(unit) != fold(self.unit):
+            raise ValueError(
+                f"{new.file}: {new.name!r} is in {unit}, but {self.first.file} "
+                f"has it in {self.unit}. Convert it first."
+            )
+        plain, size = (self.first, self.largest) if new.in_percent else (new, largest(values))
+        if new.in_percent == self.first.in_percent or size == 0:
+            return
+        clash = f"The cells of {self.header!r} have a % sign, except in {plain.file}."
+        if size <= 1 and split_unit(plain.name)[1] != "%":
+            raise ValueError(
+                f"{clash} Is 0.12 there 12% or 0.12%? Write it as a percentage there too, "
+                "with % in the cells or (%) in the header."
+            )
+        notes.append(f"{clash} Read 12% and 12 as the same.")
 
     def labels(self) -> list[tuple[str, str]]:
         return [(self.name, self.unit)]
@@ -198,10 +101,14 @@ class TextColumn:
     def labels(self) -> list[tuple[str, str]]:
         return [(f"{self.header}={category}", "") for category in self.categories]
 
+    def read(self, new: Cells, notes: list[str]) -> np.ndarray:
+        return new.as_labels(self.categories) if self.exact else new.as_words(notes=notes)
+
     def encode(self, values: np.ndarray, lines: np.ndarray, notes: list[str]) -> np.ndarray:
-        key = str if self.exact else _loosely
+        key = str if self.exact else loosely
         index = {key(category): i for i, category in enumerate(self.categories)}
-        codes = np.array([index.get(key(value), -1) for value in values])
+        code = {value: index.get(key(value), -1) for value in set(values)}
+        codes = np.array([code[value] for value in values])
         gaps = is_gap(values)
         unseen = (codes < 0) & ~gaps
         if gaps.any():
@@ -218,12 +125,13 @@ class TextColumn:
         return (codes[:, None] == np.arange(len(self.categories))).astype(float)
 
 
-def _loosely(word: str) -> str:
-    return unicodedata.normalize("NFKC", word).casefold().removesuffix(".")
-
-
 def is_gap(values: np.ndarray) -> np.ndarray:
     return values == "" if values.dtype == object else np.isnan(values)
+
+
+def largest(values: np.ndarray) -> float:
+    """In size, gaps aside."""
+    return float(np.nanmax(np.abs(values), initial=0))
 
 
 def categories(words: np.ndarray) -> tuple[str, ...]:

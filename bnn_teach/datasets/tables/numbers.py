@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 BLANKS = {"", "na", "n/a", "n.a.", "nan", "<na>", "null", "\\n", "?", "-", "--", "–", "—", "."}
-BLANKS |= {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}  # Excel's errors
+ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}  # Excel's
+BLANKS |= ERRORS
 # Among numbers these mean "no value". Among words they may be categories, as in "none", "some".
 WORDS_FOR_BLANK = {"none", "missing", "unknown", "nil"}
 
@@ -46,12 +47,22 @@ class Number(NamedTuple):
         return "," if self.point is None else "." if self.comma is None else None
 
 
+class Stored(str):
+    """The text of a cell that holds a true number, which no decimal mark or unit can change."""
+
+    __slots__ = ("number_format",)
+    number_format: str  # in a workbook
+
+
 def is_blank(cell: str) -> bool:
     return cell.lower() in BLANKS
 
 
 def parse(cell: str) -> Number | None:
     """Read a cell both ways, or give None if it is not a number."""
+    if isinstance(cell, Stored):
+        value = float(cell.removesuffix("%"))
+        return Number(value, value, "%" if cell.endswith("%") else "")
     if plain := PLAIN.fullmatch(cell):  # Most cells, and several times quicker than what follows.
         value = float(cell.replace(",", "."))
         return Number(None if plain[1] == "," else value, None if plain[1] == "." else value)

@@ -11,7 +11,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from bnn_teach.datasets.tables import sources
+import numpy as np
+
+from bnn_teach.datasets.tables import frames, sources, workbook
+from bnn_teach.datasets.tables.cells import UNSAVED, Cells, loosely, on_lines
 from bnn_teach.datasets.tables.numbers import is_blank, parse
 from bnn_teach.datasets.tables.sources import Row
 
@@ -26,13 +29,20 @@ NAME_AND_UNIT = re.compile(r"(.+?) [(\[]([^()\[\]]+)[)\]]")
 
 @dataclass(frozen=True)
 class Sheet:
-    """Text cells under a header. Every row has a cell for each name."""
+    """Named columns of one length. Only a text file has a `separator` other than a comma."""
 
     name: str
     path: Path | None
     separator: str
-    header: list[str]
-    rows: list[Row]
+    columns: list[Cells]
+
+    @cached_property
+    def header(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def lines(self) -> np.ndarray:
+        return self.columns[0].lines
 
     @cached_property
     def places(self) -> list[dict[str, list[int]]]:
@@ -56,6 +66,10 @@ class Sheet:
                     "Give each column its own name, and use that name in full."
                 )
         raise ValueError(_no_such_column(self.name, str(name), self.header))
+
+    def has_label(self, name: str, label: str) -> bool:
+        columns = (self.columns[i] for i in self.places[2].get(bare(name), []))
+        return any(loosely(label) in column.usual for column in columns if not column.are_numbers)
 
     def short_name(self, i: int) -> str:
         """The name without its unit, unless the brackets are all that tell two columns apart."""
@@ -82,44 +96,67 @@ def split_unit(name: str) -> tuple[str, str]:
     return (match[1], match[2]) if match else (name, "")
 
 
-def on_lines(lines: Sequence[int]) -> str:
-    """`line 3`, or `lines 3, 5, 8, 9, 12 and 40 more`."""
-    more = f" and {len(lines) - 5} more" if len(lines) > 5 else ""
-    return f"line{'s' if len(lines) > 1 else ''} {', '.join(map(str, lines[:5]))}{more}"
-
-
 def read_sheet(
-    source: Any, names: Sequence[str], encoding: str | None, sheet: str | None, notes: list[str]
+    source: Any,
+    names: Sequence[str],
+    encoding: str | None,
+    sheet: str | None,
+    notes: list[str],
+    first: Sheet | None = None,
 ) -> Sheet:
-    """Read the table whose header holds `names`, adding to `notes` whatever was unusual."""
-    path = None if sources.is_frame(source) else sources.as_path(source)
-    name, separator = path.name if path else "DataFrame", ","
-    if path and sources.is_workbook(path):
-        pages = sources.workbook_rows(path, sheet)
-        page, start = _locate_header(name, {k: r[:HEADER_WITHIN] for k, r in pages.items()}, names)
-        rows = pages[page]
+    """Read the table whose header holds `names`, adding to `notes` whatever was unusual.
+
+    New rows are read in the light of the `first` table.
+    """
+    if frames.is_frame(source):
+        return _frame_sheet(source, sheet, notes, first)
+    path = sources.as_path(source)
+    name, separator, page = path.name, ",", None
+    if workbook.is_workbook(path):
+        pages = workbook.read_pages(path, sheet)
+        tops = {title: page.rows[:HEADER_WITHIN] for title, page in pages.items()}
+        chosen, start = _locate_header(name, tops, names)
+        page, rows = pages[chosen], pages[chosen].rows
         if len(pages) > 1:
-            notes.append(f"Read the sheet {page!r}. For another, pass sheet='its name'.")
+            notes.append(f"Read the sheet {chosen!r}. For another, pass sheet='its name'.")
     elif sheet is not None:
         raise ValueError(f"{name} is not an .xlsx workbook, so it has no sheet {sheet!r}.")
-    elif path:
+    else:
         text = sources.decode(path, encoding, notes)
         tops = {s: sources.top_rows(name, text, s, HEADER_WITHIN) for s in SEPARATORS}
         if text.strip() and not any(tops.values()):
             sources.text_rows(name, text, ",")  # says why
         separator, start = _locate_header(name, tops, names, spaces=" ")
         rows = sources.text_rows(name, text, separator)
-    else:
-        rows, start = sources.frame_rows(source), -1
     if title := [row.line for row in rows if row.line < start and row.filled]:
         notes.append(f"Skipped the text above the header ({on_lines(title)}).")
     header, *rows = [row for row in rows if row.line >= start]
     if separator != "," and len(header.cells) > 1:
         notes.append(f"Split the columns at {SEPARATORS[separator]}.")
-    rows = _data_rows(header, rows, notes)
+    rows = _data_rows(header, rows, notes, first)
     if not rows or not header.cells:
         raise ValueError(f"{name} has a header, but no rows under it.")
-    return Sheet(name, path, separator, _names(header), [_fit(name, r, header) for r in rows])
+    lines = np.array([row.line for row in rows])
+    written = zip(*(_fit(name, row, header).written for row in rows), strict=True)
+    columns = [Cells(name, n, lines, w) for n, w in zip(_names(header), written, strict=True)]
+    if page:
+        page.compare_with_screen(columns, notes)
+    return Sheet(name, path, separator, columns)
+
+
+def _frame_sheet(frame: Any, sheet: str | None, notes: list[str], first: Sheet | None) -> Sheet:
+    """Every row of a DataFrame is data."""
+    if sheet is not None:
+        raise ValueError(f"A DataFrame is not an .xlsx workbook, so it has no sheet {sheet!r}.")
+    columns = frames.columns_of(frame)
+    for column in columns:
+        last = column.source.iloc[-1]
+        total = isinstance(last, str) and TOTAL.fullmatch(last) and column.written.count(last) == 1
+        if total and not (first and first.has_label(column.name, last)):
+            notes.append(
+                f"Used the last row, {last!r}, as data. If it is not, pass frame.iloc[:-1]."
+            )
+    return Sheet(frames.NAME, None, ",", columns)
 
 
 def _names(header: Row) -> list[str]:
@@ -168,7 +205,12 @@ def _no_such_column(file: str, name: str, header: list[str]) -> str:
     return f"{problem}{hint} Its columns are {listed}{', ...' if len(header) > 30 else ''}."
 
 
-def _data_rows(header: Row, rows: list[Row], notes: list[str]) -> list[Row]:
+def _data_rows(header: Row, rows: list[Row], notes: list[str], first: Sheet | None) -> list[Row]:
+    def known(row: Row) -> bool:
+        """Whether it starts with a label that the first table has, such as "Average"."""
+        pairs = (pair for pair in zip(_names(header), row.cells, strict=False) if pair[1])
+        return first is not None and first.has_label(*next(pairs, ("", "")))
+
     while rows and not rows[-1].filled:
         rows.pop()
     skipped: dict[str, list[int]] = {}
@@ -178,14 +220,22 @@ def _data_rows(header: Row, rows: list[Row], notes: list[str]) -> list[Row]:
             skipped.setdefault("empty rows", []).append(row.line)
         elif row.cells == header.cells:
             skipped.setdefault("repeats of the header", []).append(row.line)
-        elif _is_comment(row, header):
+        elif _is_comment(row, header) and not known(row):
             skipped.setdefault("comments", []).append(row.line)
         else:
             kept.append(row)
-    while len(kept) > 1 and _is_footer(kept[-1], kept[:-1], header):
+    if len(kept) > 1 and _is_rule(*kept[:2]):
+        skipped["dashes under the header"] = [kept.pop(0).line]
+    while len(kept) > 1 and _is_footer(kept[-1], kept[:-1], header) and not known(kept[-1]):
         skipped.setdefault("totals or text under the table", []).insert(0, kept.pop().line)
     notes.extend(f"Skipped {kind} ({on_lines(lines)})." for kind, lines in skipped.items())
     return kept
+
+
+def _is_rule(row: Row, below: Row) -> bool:
+    """A line under the header, or a row that says that no column has a unit."""
+    over_numbers = any(a and parse(b) for a, b in zip(row.cells, below.cells, strict=False))
+    return over_numbers and not "".join(row.cells).strip("-–—")
 
 
 def _is_comment(row: Row, header: Row) -> bool:
@@ -199,7 +249,7 @@ def _is_footer(row: Row, above: list[Row], header: Row) -> bool:
     place = row.cells.index(label)
     if any(other.cells[place : place + 1] == [label] for other in above):
         return False  # A category, such as "average" among "good" and "poor".
-    if TOTAL.fullmatch(label):
+    if TOTAL.fullmatch(label) or set(row.cells) <= {UNSAVED, ""}:
         return True
     among_numbers = any(parse(cell) for cell in above[0].cells[place : place + 1])
     if STATISTIC.fullmatch(label):

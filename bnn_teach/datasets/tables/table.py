@@ -11,21 +11,23 @@ import numpy as np
 
 from bnn_teach.datasets.dataset import Dataset
 from bnn_teach.datasets.tables import predictions
+from bnn_teach.datasets.tables.cells import CALCULATE, MAX_CATEGORIES, Cells, on_lines
 from bnn_teach.datasets.tables.columns import (
-    MAX_CATEGORIES,
-    Cells,
     NumberColumn,
     NumberReader,
     TextColumn,
     categories,
     is_gap,
+    largest,
 )
-from bnn_teach.datasets.tables.sheet import Sheet, fold, on_lines, read_sheet
-from bnn_teach.datasets.tables.sources import is_frame
+from bnn_teach.datasets.tables.sheet import Sheet, fold, read_sheet
 
 MAX_VALUES = 50_000_000  # 400 MB of inputs; one-hot columns can multiply a file's size.
+FEW_LEVELS = 10  # A target with no more whole numbers than this may hold classes.
 ID_NAME = re.compile(r"(.*\W)?(id|no\.|nr\.?|#)|id\W.*|index|row( ?names?)?|unnamed: 0|no")
-# These may name a quantity too, so the column must also count 1, 2, 3, ...
+# These may name a quantity too, so the column must also number the rows, from any start.
+NUMBER_NAME = re.compile(r".*(\bno|nr|\bnum|\bnumber)")
+# These say still less, so it must count down the rows from 0 or 1.
 COUNTER_NAME = re.compile(r".*(id|no|number|num|index)|obs(ervation)?|case|record|sample")
 Column = NumberColumn | TextColumn
 
@@ -55,15 +57,14 @@ class NewRows:
         interval  (low, high), a 95% interval to write in place of the model's own
         extra     further columns, each with a value for every row of `x`
 
-        An earlier file of predictions is replaced. Any other file is left alone, with an error.
+        Only predictions that nobody has edited are replaced. Any other file gets an error.
         """
         if self._origin is None:
             raise ValueError("These rows come from no table. Make them with table.read_new.")
         table, sheet, mark = self._origin
         ours = predictions.columns_for(table, prediction, interval, len(self.x), mark)
-        inputs = [sheet.path, table._sheet.path]
-        added = {**(extra or {}), **ours}
-        predictions.write(Path(path).expanduser(), sheet, self.lines.tolist(), added, inputs)
+        path, inputs = Path(path).expanduser(), [sheet.path, table._sheet.path]
+        predictions.write(path, sheet, self.lines.tolist(), extra or {}, ours, mark, inputs)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -79,9 +80,8 @@ class Table(Dataset):
 
     def column(self, name: str) -> np.ndarray:
         """Any column of the file as text, (N,), even one that is not an input."""
-        place = self._sheet.find(name)
-        cells = {row.line: row.cells[place] for row in self._sheet.rows}
-        return np.array([cells[line] for line in self.lines])
+        cells = self._sheet.columns[self._sheet.find(name)]
+        return np.array([cells.text[i] for i in np.searchsorted(cells.lines, self.lines)])
 
     def read_new(
         self,
@@ -98,8 +98,8 @@ class Table(Dataset):
         """
         notes: list[str] = []
         headers = [column.header for column in self._columns]
-        found = read_sheet(path, headers, encoding, sheet, notes)
-        cells = Cells.of(found)
+        found = read_sheet(path, headers, encoding, sheet, notes, first=self._sheet)
+        cells = found.columns
         places = [found.find(header) for header in headers]
         used = set(places)
         if unused := [repr(c.name) for i, c in enumerate(cells) if c.name and i not in used]:
@@ -107,17 +107,14 @@ class Table(Dataset):
         read = NumberReader.of(found, cells, decimal, notes, earlier=self._reader)
         values = []
         for column, place in zip(self._columns, places, strict=True):
+            cells[place].check(notes)
             if isinstance(column, TextColumn):
-                values.append(cells[place].as_words(exact=column.exact, notes=notes))
+                values.append(column.read(cells[place], notes))
                 continue
             numbers, unit = read(cells[place])
-            if unit and column.unit and fold(unit) != fold(column.unit):
-                raise ValueError(
-                    f"{found.name}: {cells[place].name!r} is in {unit}, but {self.name} "
-                    f"has it in {column.unit}. Convert it first."
-                )
+            column.compare_units(cells[place], numbers, unit, notes)
             values.append(numbers)
-        lines = cells[0].lines
+        lines = found.lines
         keep = _usable_rows(np.ones(len(lines), bool), values, lines, self._missing, notes)
         if not keep.any():
             raise ValueError(f"{found.name}: every row has a missing value.")
@@ -158,28 +155,28 @@ def read_table(
         raise ValueError(f"missing must be 'fill' or 'drop', not {missing!r}.")
     notes: list[str] = []
     found = read_sheet(path, [target], encoding, sheet, notes)
-    cells = Cells.of(found)
-    lines = cells[0].lines
+    cells = found.columns
+    lines = found.lines
     goal = found.find(target)
     dropped, labelled = _find_all(found, drop), _find_all(found, categorical)
-    if is_frame(path):
-        labelled |= _find_all(found, [*path.select_dtypes("category")])
+    labelled |= {i for i, column in enumerate(cells) if column.labels}
     if goal in dropped:
         raise ValueError(f"{target!r} is the target, so it cannot be dropped.")
     read = NumberReader.of(found, cells, decimal, notes)
 
     def read_column(i: int) -> tuple[np.ndarray, str]:
         found.find(cells[i].name)  # Refuses two columns of one name.
-        if i not in labelled and cells[i].are_numbers:
-            return read(cells[i])
-        return cells[i].as_words(exact=i in labelled, notes=notes), ""
+        cells[i].check(notes)
+        if i in labelled:
+            return cells[i].as_labels(), ""
+        return read(cells[i]) if cells[i].are_numbers else (cells[i].as_words(notes=notes), "")
 
     if goal not in labelled and (reason := _why_useless(cells[goal])):
         raise ValueError(f"{found.name}: {target!r} cannot be the target: {reason}.")
     y, y_unit = read_column(goal)
     inputs = {}
     for i, column in enumerate(cells):
-        if i == goal or i in dropped or not (column.name or column.counts):
+        if i == goal or i in dropped or not (column.name or column.filled):
             continue
         if i not in labelled and (reason := _why_not_input(column, missing)):
             notes.append(
@@ -240,14 +237,16 @@ def _find_all(sheet: Sheet, names: Sequence[str]) -> set[int]:
 
 
 def _why_useless(cells: Cells) -> str | None:
-    if not cells.counts:
+    if not cells.filled:
         return "it is empty"
+    if cells.unsaved == cells.filled:
+        return f"it holds formulas that were saved without their values; {CALCULATE}"
     if cells.are_numbers:
         return None
     if cells.are_dates():
         return "it holds dates or times; to use them, make a column of days or hours elapsed"
     distinct = len({cell.casefold() for cell in cells.counts})
-    if distinct > min(MAX_CATEGORIES, max(10, cells.counts.total() / 2)):
+    if distinct > min(MAX_CATEGORIES, max(10, cells.filled / 2)):
         return (
             f"its {distinct} different texts, such as {next(iter(cells.counts))[:40]!r}, look "
             f"like names or remarks; if they are categories, pass categorical=[{cells.name!r}]"
@@ -260,33 +259,45 @@ def _why_not_input(cells: Cells, missing: str) -> str | None:
         return reason
     if not cells.name:
         return "it has no name"
+    if cells.unsaved:
+        return None  # Its kind is not known yet, so reading it will be refused.
     if cells.are_numbers and (codes := cells.codes()):
         return f"it mixes numbers with {len(codes)} different texts, such as {codes[0][:40]!r}"
-    if len(cells.counts) == len(cells.text) > 2 and (
-        not cells.are_numbers
-        or (_has_id_name(cells) and all(re.fullmatch(r"\d+([.,]00?)?", c) for c in cells.text))
-        or (COUNTER_NAME.fullmatch(fold(cells.name)) and _counts_rows(cells))
-    ):
+    if len(cells.lines) > 2 and _identifies_rows(cells):
         return "it only identifies the rows"
-    if missing == "drop" and cells.counts.total() < len(cells.text) / 2:
+    if missing == "drop" and cells.filled < len(cells.lines) / 2:
         return "it is mostly empty, and would cost most of the rows"
     return None
 
 
-def _has_id_name(cells: Cells) -> bool:
-    """`Student ID` and `PassengerId` do; `paid` and `acid` do not."""
-    return bool(ID_NAME.fullmatch(fold(re.sub(r"(?<=[a-z])(?=I[dD]$)", " ", cells.name))))
+def _identifies_rows(cells: Cells) -> bool:
+    if not cells.are_numbers:
+        return len(cells.counts) == len(cells.lines)
+    name, serials = _words(cells.name), cells.serials
+    if serials is None:
+        return False
+    return bool(
+        ID_NAME.fullmatch(name)
+        or (NUMBER_NAME.fullmatch(name) and np.ptp(serials) == len(serials) - 1)
+        or (COUNTER_NAME.fullmatch(name) and _counts_rows(cells))
+    )
+
+
+def _words(name: str) -> str:
+    """`PassengerId` ends in the word "id"; `paid` does not."""
+    return fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
 
 
 def _counts_rows(cells: Cells) -> bool:
-    values = [getattr(cells.parsed.get(cell), "point", None) for cell in cells.text]
-    return values[0] in (0, 1) and values == [values[0] + i for i in range(len(values))]
+    values = cells.serials
+    return values is not None and values[0] <= 1 and bool(np.all(np.diff(values) == 1))
 
 
 def _looks_like_labels(cells: Cells) -> bool:
-    named = _has_id_name(cells) and fold(cells.name) != "no"  # NO is a gas, too
-    named |= fold(cells.name).endswith(" number")
-    return named or (len(cells.text) >= 20 and _counts_rows(cells))
+    name = _words(cells.name)
+    if name != "no" and (ID_NAME.fullmatch(name) or NUMBER_NAME.fullmatch(name)):  # NO is a gas
+        return True
+    return len(cells.lines) >= 20 and _counts_rows(cells)
 
 
 def _varying(
@@ -294,7 +305,8 @@ def _varying(
 ) -> dict[int, tuple[np.ndarray, str]]:
     varying = {}
     for i, (values, unit) in inputs.items():
-        if len(set(values[keep & ~is_gap(values)])) > 1:
+        known = values[keep & ~is_gap(values)]
+        if np.any(known != known[:1]):
             varying[i] = values, unit
         else:
             notes.append(f"Left out {sheet.header[i]!r}: it is constant.")
@@ -316,7 +328,8 @@ def _learn(
 ) -> Column:
     header = sheet.header[i]
     if values.dtype != object:
-        return NumberColumn(header, sheet.short_name(i), unit, float(np.nanmedian(values)))
+        median = float(np.nanmedian(values))
+        return NumberColumn(sheet.columns[i], sheet.short_name(i), unit, median, largest(values))
     found = categories(values)
     listed = ", ".join(found[:8]) + (", ..." if len(found) > 8 else "")
     notes.append(f"Turned {header!r} into {len(found)} inputs of 0 or 1: {listed}.")
@@ -337,7 +350,14 @@ def _encode(
 
 def _target(y: np.ndarray, name: str, notes: list[str]) -> tuple[np.ndarray, tuple[str, ...]]:
     if y.dtype != object:
-        if set(y) != {0, 1}:
+        levels = np.unique(y)
+        if levels.tolist() != [0, 1]:
+            if len(levels) <= min(FEW_LEVELS, len(y) - 1) and np.all(levels % 1 == 0):
+                notes.append(
+                    f"Read the target {name!r} as a quantity, though it holds only "
+                    f"{', '.join(f'{level:.0f}' for level in levels)}. If these are classes, "
+                    f"pass categorical=[{name!r}]."
+                )
             return y, ()
         y = y.astype(int).astype(str).astype(object)
     classes = categories(y)

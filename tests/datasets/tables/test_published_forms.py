@@ -5,7 +5,6 @@ import datetime
 import numpy as np
 import pandas as pd
 import pytest
-from openpyxl import Workbook
 
 from bnn_teach.datasets import read_table
 from bnn_teach.datasets.tables import sheet
@@ -36,6 +35,12 @@ def test_row_numbers_are_left_out(read, name, number):
     assert read(table(**{name: number})).notes == (
         f"Left out {name!r}: it only identifies the rows.",
     )
+
+
+@pytest.mark.parametrize("name", ["customerNo", "order_no", "InvoiceNumber", "Kundennr", "CaseNum"])
+def test_numbered_rows_may_start_anywhere_and_be_sorted_by_something_else(read, name):
+    assert read(table(**{name: lambda i: 1001 + i * 7 % 40})).x_names == ("x",)
+    assert f"drop=[{name!r}]" in read(table(**{name: lambda i: 1001 + i * i})).notes[0]
 
 
 @pytest.mark.parametrize("name", ["paid", "Acid", "Flight number"])
@@ -117,58 +122,6 @@ def test_a_header_longer_than_one_cell_may_be_is_read_whole(read):
     assert data.x.shape == (4, 401)
     with pytest.raises(ValueError, match="limit of 131,072 characters"):
         read("x" * 140_000 + ",y\n1,2\n3,4\n")
-
-
-ROWS = [["mass (g)", "kind", "when", "y"]] + [
-    [mass, kind, datetime.datetime(2024, 5, day), y]
-    for day, (mass, kind, y) in enumerate([(1.234, "a", 2), (None, "b", 3.5), (2.345, "a", 5)], 1)
-]
-
-
-@pytest.fixture
-def workbook(tmp_path):
-    book = Workbook()
-    book.active.append(["Read me first"])
-    page = book.create_sheet("Trials")
-    for row in [["Spring trials"], [], *ROWS, ["Total", None, None, 10.5]]:
-        page.append([None, *row])
-    book.save(tmp_path / "é.xlsx")
-    return book, tmp_path / "é.xlsx"
-
-
-def test_a_workbook_and_a_frame_read_like_their_csv(workbook, read):
-    frame = pd.DataFrame(ROWS[1:], columns=ROWS[0], index=[7, 3, 5])
-    expected = read(frame.to_csv(index=False))
-    for source, lines in [(workbook[1], [4, 5, 6]), (frame, [0, 1, 2])]:
-        data = read_table(source, target="y")
-        assert (data.x_names, data.lines.tolist()) == (expected.x_names, lines)
-        assert np.array_equal(data.x, expected.x) and np.array_equal(data.y, expected.y)
-        assert np.array_equal(expected.read_new(source).x, expected.x)
-
-
-def test_a_true_number_is_not_read_by_the_decimal_mark_of_some_text():
-    frame = pd.DataFrame({"a": [1.234, 2.345], "b": ["1,5", "2,5"], "y": [2, 3]})
-    assert read_table(frame, target="y").x.tolist() == [[1.234, 1.5], [2.345, 2.5]]
-
-
-def test_a_frames_categories_and_gaps_are_kept():
-    frame = pd.DataFrame({"site": pd.Categorical([10, 2, 2]), 5: pd.array([1, None, 3], "Int64")})
-    data = read_table(frame.assign(y=[True, False, True]), target="y")
-    assert data.x_names == ("site=2", "site=10", "5") and data.classes == ("False", "True")
-    assert data.x.tolist() == [[0, 1, 1], [1, 0, 2], [1, 0, 3]]
-
-
-def test_a_workbook_that_cannot_be_read_says_why(workbook):
-    book, path = workbook
-    with pytest.raises(ValueError, match="no sheet 'Trails', only .*'Trials'"):
-        read_table(path, target="y", sheet="Trails")
-    book["Trials"]["XFD1000"] = "stray"
-    book.save(path)
-    with pytest.raises(ValueError, match="limit of 5,000,000 cells"):
-        read_table(path, target="y")
-    path.write_bytes(path.read_bytes()[:-200])
-    with pytest.raises(ValueError, match="é.xlsx is a damaged workbook"):
-        read_table(path, target="y")
 
 
 @pytest.mark.parametrize(

@@ -77,6 +77,42 @@ def test_categorical_columns_are_taken_as_written(read):
     assert data.x_names == ("gene=AA", "gene=Aa", "gene=aa", "site=2", "site=10")
 
 
+@pytest.mark.parametrize("labels", [("+", "-"), ("AS", "EU", "NA"), ("-", "?"), ("None", "null")])
+def test_labels_may_look_like_missing_values(read, save, labels):
+    cells = [*labels, *labels, "", "#N/A"]
+    text = "kind,x,y\n" + "".join(f"{cell},{i * i},{i / 2}\n" for i, cell in enumerate(cells))
+    data = read(text, categorical="kind", missing="drop")
+    assert data.x_names == (*(f"kind={label}" for label in labels), "x")
+    assert np.array_equal(data.x[:, :-1], np.tile(np.eye(len(labels)), (2, 1)))
+    assert "In 'kind', read #N/A as missing" in data.notes[0]
+    new = data.read_new(save(f"kind,x\n{labels[-1]},1\nn.a.,2\n", "new.csv"))
+    assert new.x.tolist() == [[0] * (len(labels) - 1) + [1, 1]]
+    assert read(text, target="kind", categorical="kind").classes == labels
+
+
+def test_a_label_that_is_taken_as_missing_is_named_with_the_way_to_keep_it(read):
+    with pytest.raises(ValueError, match=r"read '-' as missing.*categorical=\['y'\]"):
+        read("x,y\n1,+\n2,-\n3,+\n")
+
+
+def test_among_numbered_classes_na_is_still_missing(read):
+    assert read("x,y\n1,1\n2,NA\n3,2\n4,3\n", categorical="y").classes == ("1", "2", "3")
+
+
+@pytest.mark.parametrize(("ys", "named"), [("1 2 3 2", True), ("-1 1 1", True), ("1 2.5 1", False)])
+def test_a_target_of_a_few_whole_numbers_is_a_quantity_but_not_in_silence(read, ys, named):
+    data = read("x,y\n" + "".join(f"{i},{y}\n" for i, y in enumerate(ys.split())))
+    assert data.classes == () and ("pass categorical=['y']" in "".join(data.notes)) == named
+
+
+@pytest.mark.parametrize("label", ["Average", "total", "Max", "#1"])
+def test_a_last_new_row_of_a_known_category_is_predicted(read, save, label):
+    data = read(f"grade,x,y\n{label.title()},1,2\ngood,2,3\ngood,5,4\n")
+    for x in ("3", ""):
+        assert data.read_new(save(f"grade,x\ngood,3\n{label},{x}\n")).lines.tolist() == [2, 3]
+    assert data.read_new(save(f"grade,x\ngood,3\n{label},3\nSum,6\n")).lines.tolist() == [2, 3]
+
+
 def test_brackets_that_tell_columns_apart_stay_in_their_names(read):
     data = read("height (mother),height (father),y\n1,2,3\n4,5,6\n")
     assert data.x_names == ("height (mother)", "height (father)")
@@ -106,6 +142,10 @@ def test_new_rows_get_the_first_files_treatment(read, save):
     assert new.lines.tolist() == [2, 4]
     for report in ["Did not use 'remark'", "median, 175 (line 2)", "such as 'river'"]:
         assert report in " ".join(new.notes)
+
+
+def test_dashes_for_units_are_no_new_row(read, save):
+    assert read(MIXES).read_new(save("sand,water\n,-\nfine,170\n", "new.csv")).lines.tolist() == [3]
 
 
 def test_a_last_row_with_only_its_category_is_not_a_footer(read, save):

@@ -1,0 +1,203 @@
+"""One column of a table, and what its cells can be read as."""
+
+import math
+import re
+import unicodedata
+import warnings
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bnn_teach.datasets.tables import numbers
+from bnn_teach.datasets.tables.numbers import Number
+from bnn_teach.datasets.tables.sources import tidy
+
+MAX_CATEGORIES = 50
+UNSAVED = "<formula>"  # stands for a formula that was saved without its value
+CALCULATE = "open the workbook in Excel, let it calculate, and save it"
+DURATION = re.compile(r"(-?\d+ days?,? )?\d+:\d\d:\d\d(\.\d+)?")
+WHOLE = re.compile(r"\d+([.,]00?)?")
+
+
+@dataclass(eq=False)
+class Cells:
+    """One column, with the line of each cell."""
+
+    file: str
+    name: str
+    lines: np.ndarray
+    source: Any  # the cells as the user has them
+    labels: bool = False  # whether the source itself says that they are categories
+    remarks: list[str] = field(default_factory=list)  # for the report, if the column is used
+
+    @cached_property
+    def written(self) -> Sequence[str]:
+        return self.source
+
+    @cached_property
+    def text(self) -> list[str]:
+        tidied = {cell: tidy(cell) for cell in dict.fromkeys(self.written)}
+        return [tidied[cell] for cell in self.written]
+
+    @property
+    def filled(self) -> int:
+        return self.counts.total()
+
+    @cached_property
+    def serials(self) -> np.ndarray | None:
+        """The values (N,), if they are whole numbers that all differ, as row numbers do."""
+        if len(self.counts) < len(self.lines) or not all(map(WHOLE.fullmatch, self.text)):
+            return None
+        return np.array([float(cell.replace(",", ".")) for cell in self.text])
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        """How often each value occurs, blanks aside."""
+        return Counter({v: n for v, n in Counter(self.text).items() if not numbers.is_blank(v)})
+
+    @cached_property
+    def usual(self) -> dict[str, str]:
+        """The commonest way to write each value, by its loose spelling."""
+        return {loosely(cell): str(cell) for cell, _ in reversed(self.counts.most_common())}
+
+    @cached_property
+    def parsed(self) -> dict[str, Number | None]:
+        words = numbers.WORDS_FOR_BLANK
+        return {cell: numbers.parse(cell) for cell in self.counts if cell.lower() not in words}
+
+    @cached_property
+    def are_numbers(self) -> bool:
+        """Mostly numbers: the odd word among them is then a slip to report, not a category."""
+        votes = [self.counts[v] * (1 if number else -1) for v, number in self.parsed.items()]
+        return bool(votes) and sum(votes) >= 0
+
+    @cached_property
+    def blanks(self) -> set[str]:
+        """What is written in place of a value, such as NA."""
+        return set(self.text).difference(self.counts, [""])
+
+    def check(self, notes: list[str]) -> None:
+        """Before the column is used, say what its cells do not show."""
+        if self.unsaved:
+            raise self.error(UNSAVED, f"was saved without its value: {CALCULATE}.")
+        notes += self.remarks
+        if errors := sorted(cell for cell in self.blanks if cell.lower() in numbers.ERRORS):
+            lines = self.lines[[cell in errors for cell in self.text]].tolist()
+            notes.append(
+                f"In {self.name!r}, read {', '.join(errors)} as missing ({on_lines(lines)})."
+            )
+
+    @property
+    def unsaved(self) -> int:
+        return self.counts[UNSAVED]
+
+    @property
+    def in_percent(self) -> bool:
+        return any(number.unit == "%" for number in self.parsed.values() if number)
+
+    def are_dates(self) -> bool:
+        # pandas would take `1-5` or `May` for a date too, so ask for three parts, or a clock's two.
+        sample = [cell for cell, _ in self.counts.most_common(100)]
+        long = [c for c in sample if ":" in c or len(re.findall(r"\d+|[^\W\d]{3,}", c)) > 2]
+        if len(long) <= len(sample) / 2:
+            return False
+        if all(map(DURATION.fullmatch, long)):
+            return True
+        import pandas as pd  # here, because it is slow to import
+
+        with warnings.catch_warnings(action="ignore"):
+            dates = pd.to_datetime(long, format="mixed", errors="coerce", utc=True)
+        return dates.notna().sum() > len(sample) / 2
+
+    def codes(self) -> list[str]:
+        """The texts among the numbers, if they are too many and too varied to be slips."""
+        odd = [cell for cell, number in self.parsed.items() if number is None]
+        many = len(odd) > 3 and sum(self.counts[cell] for cell in odd) > 0.05 * self.filled
+        return odd if many else []
+
+    def as_numbers(self, mark: str | None, likely_mark: str | None) -> tuple[np.ndarray, str]:
+        """The values (N,), NaN where blank, and the unit that the cells carry.
+
+        `mark` is the decimal mark if the user gave one. Otherwise the column's own cells
+        decide, and `likely_mark`, from the rest of the file, breaks a tie.
+        """
+        marks = Counter(n.mark for n in self.parsed.values() if n and n.mark)
+        mark = mark or (marks.most_common(1)[0][0] if marks else likely_mark)
+        units = Counter(n.unit for n in self.parsed.values() if n and (n.unit or n.point != 0))
+        unit = units.most_common(1)[0][0] if units else ""
+        values = {cell: self._value(cell, mark, unit) for cell in self.parsed}
+        return np.array([values.get(cell, np.nan) for cell in self.text]), unit
+
+    def as_words(self, *, notes: list[str]) -> np.ndarray:
+        """The cells (N,), "" where blank. `Yes` and `yes` become the commoner of the two."""
+        spelling = {cell: self.usual[loosely(cell)] for cell in self.counts}
+        if merged := [f"{cell!r} as {to!r}" for cell, to in spelling.items() if cell != to]:
+            notes.append(f"In {self.name!r}, read {', '.join(merged[:5])}: they hardly differ.")
+        if blanks := sorted(cell for cell in self.blanks if cell.lower() not in numbers.ERRORS):
+            notes.append(
+                f"In {self.name!r}, read {', '.join(map(repr, blanks))} as missing. If it is a "
+                f"label, read the table with categorical=[{self.name!r}]."
+            )
+        return np.array([spelling.get(cell, "") for cell in self.text], dtype=object)
+
+    def as_labels(self, known: Collection[str] | None = None) -> np.ndarray:
+        """The cells (N,) as written, "" where missing. Among words, NA and - are labels too.
+
+        In new rows, they are labels if they are among the first file's, which are `known`.
+        """
+        if known is None:
+            words = not self.are_numbers
+            known = {cell for cell in self.blanks if words and cell.lower() not in numbers.ERRORS}
+        missing = self.blanks.difference(known)
+        return np.array(["" if cell in missing else str(cell) for cell in self.text], dtype=object)
+
+    def error(self, cell: str, problem: str) -> ValueError:
+        line = self.lines[self.text.index(cell)]
+        return ValueError(
+            f"{self.file}, line {line}, column {self.name!r}: {cell[:60]!r} {problem}"
+        )
+
+    def _value(self, cell: str, mark: str | None, unit: str) -> float:
+        number = self.parsed[cell]
+        if number is None and cell == self.text[0] and not any(map(str.isdigit, cell)):
+            raise self.error(
+                cell,
+                "is not a number. Correct it or leave it empty. If this line gives units, "
+                f"move them into the header, as in '{self.name} ({cell[:60]})'.",
+            )
+        if number is None:
+            option = "categorical" if len(self.counts) <= MAX_CATEGORIES else "drop"
+            raise self.error(
+                cell,
+                "is not a number. Correct it or leave it empty. If the column holds labels, "
+                f"read the table with {option}=[{self.name!r}].",
+            )
+        if mark is None and number.point != number.comma:
+            raise self.error(
+                cell,
+                f"could be {number.point:g} or {number.comma:g}. "
+                "Pass decimal='.' for the first or decimal=',' for the second.",
+            )
+        value = number.comma if mark == "," else number.point
+        if value is None:
+            raise self.error(cell, f"does not fit the decimal mark {mark!r}. Use one throughout.")
+        if not math.isfinite(value):
+            raise self.error(cell, "is too large. Correct it or leave it empty.")
+        if number.unit != unit and (number.unit or value != 0):
+            others = f"are in {unit}" if unit else "have no unit"
+            raise self.error(cell, f"differs from the other cells, which {others}. Use one unit.")
+        return value
+
+
+def loosely(word: str) -> str:
+    return unicodedata.normalize("NFKC", word).casefold().removesuffix(".")
+
+
+def on_lines(lines: Sequence[int]) -> str:
+    """`line 3`, or `lines 3, 5, 8, 9, 12 and 40 more`."""
+    more = f" and {len(lines) - 5} more" if len(lines) > 5 else ""
+    return f"line{'s' if len(lines) > 1 else ''} {', '.join(map(str, lines[:5]))}{more}"
