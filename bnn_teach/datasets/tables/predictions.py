@@ -1,7 +1,8 @@
 """The user's own rows, with predictions beside them, as a CSV file."""
 
+import csv
+import hashlib
 import math
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -9,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from bnn_teach._kit.files import as_text, write_table
+from bnn_teach._kit import files
 from bnn_teach.datasets.dataset import Dataset
+from bnn_teach.datasets.tables.numbers import Stored
 from bnn_teach.datasets.tables.sheet import Sheet
-
-OUR_HEADER = re.compile(r'predicted .*[,;\t]"?(unit|P\(.*\))( \(new\))?"?\s*$')
+from bnn_teach.datasets.tables.sources import text_of
 
 
 def columns_for(
@@ -47,27 +48,62 @@ def write(
     path: Path,
     sheet: Sheet,
     lines: Sequence[int],
-    added: Mapping[str, Sequence[Any]],
+    extra: Mapping[str, Sequence[Any]],
+    ours: Mapping[str, Sequence[str]],
+    mark: str,
     inputs: Sequence[Path | None],
 ) -> None:
     """Write every row of `sheet`. Those that are not in `lines` get empty cells."""
     if path.suffix.lower() != ".csv":
         raise ValueError(f"Predictions are written as CSV, so end {path.name!r} with .csv.")
+    if wrong := [name for name, column in extra.items() if len(column) != len(lines)]:
+        raise ValueError(f"The column {wrong[0]!r} needs a value for each of {len(lines)} rows.")
+    header = list(sheet.header)
+    for name in map(str, [*extra, *ours]):
+        while name in header:
+            name += " (new)"
+        header.append(name)
+    added = dict(zip(lines, zip(*extra.values(), *ours.values(), strict=True), strict=True))
+    empty = [""] * (len(extra) + len(ours))
+    own = zip(sheet.lines, *(column.written for column in sheet.columns), strict=True)
+    body = ([*row, *added.get(line, empty)] for line, *row in own)
+    rows = [[_cell(value, mark) for value in row] for row in [header, *body]]
+    separator = ";" if sheet.separator == ";" else ","
+
+    # A header cannot show that a file is ours: the user may have typed results into it since.
+    receipt = path.with_name(f".{path.name}.sha256")
     if path.exists():
         if any(other and other.exists() and path.samefile(other) for other in inputs):
             raise FileExistsError(f"{path} holds your data. Give the predictions another name.")
-        if not _holds_predictions(path):
-            raise FileExistsError(f"{path} exists, and holds something else. Give another name.")
-    if wrong := [name for name, column in added.items() if len(column) != len(lines)]:
-        raise ValueError(f"The column {wrong[0]!r} needs a value for each of {len(lines)} rows.")
-    names = [f"{name} (new)" if name in sheet.places[0] else name for name in added]
-    by_line = dict(zip(lines, zip(*added.values(), strict=True), strict=True))
-    rows = [[*row.written, *by_line.get(row.line, [""] * len(added))] for row in sheet.rows]
-    cells = ([as_text(str(cell)) for cell in row] for row in [[*sheet.header, *names], *rows])
-    write_table(path, cells, ";" if sheet.separator == ";" else ",")
+        if not path.is_file() or not (
+            receipt.read_bytes() == _fingerprint(path)
+            if receipt.exists()
+            else _same_but_for_last(len(ours), path, rows, separator)
+        ):
+            raise FileExistsError(
+                f"{path} holds something else, or predictions that were edited since. "
+                "Rename or delete it, or give another name."
+            )
+    files.write_table(path, rows, separator)
+    files.write(receipt, _fingerprint(path))
 
 
-def _holds_predictions(path: Path) -> bool:
-    with suppress(UnicodeError, IsADirectoryError), path.open(encoding="utf-8-sig") as file:
-        return bool(OUR_HEADER.search(file.readline(10**6)))
+def _cell(value: Any, mark: str) -> str:
+    text = value if isinstance(value, str) else text_of(value)
+    if isinstance(text, Stored):
+        return "" if text == "nan" else text.replace(".", mark)
+    return files.as_text(text)
+
+
+def _fingerprint(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest().encode()
+
+
+def _same_but_for_last(count: int, path: Path, rows: list[list[str]], separator: str) -> bool:
+    """Whether the file has this header and these rows, but for `count` columns at the right."""
+    with suppress(ValueError, csv.Error), path.open(encoding="utf-8-sig", newline="") as file:
+        pairs = zip(csv.reader(file, delimiter=separator), rows, strict=True)
+        header, wanted = next(pairs)
+        return header == wanted and all(old[:-count] == new[:-count] for old, new in pairs)
     return False

@@ -56,6 +56,52 @@ def test_only_an_earlier_file_of_predictions_is_replaced(case, tmp_path):
     assert {file: file.read_bytes() for file in before} == before
 
 
+@pytest.mark.parametrize("receipt", [True, False], ids=["as written", "copied, or from a release"])
+def test_a_file_that_only_looks_like_predictions_is_kept(case, tmp_path, receipt):
+    _, _, rows, prediction = case
+    out = tmp_path / "out.csv"
+    rows.write_predictions(out, prediction)
+    if not receipt:
+        (tmp_path / ".out.csv.sha256").unlink()
+    ours = out.read_bytes()
+    for theirs in [
+        b"field,predicted yield,unit\nA,3,t\n",
+        ours.replace(b"007;1;;", b"007;1;101327;"),  # a result, typed in later
+        ours + b"more;3;;;;;\r\n",
+        ours.replace(b"\r\n", b";seen\r\n"),
+        b"",
+    ]:
+        out.write_bytes(theirs)
+        with pytest.raises(FileExistsError, match="something else, or .* edited"):
+            rows.write_predictions(out, prediction)
+        assert out.read_bytes() == theirs
+    out.write_bytes(ours)
+    rows.write_predictions(out, prediction, interval=(np.zeros(4), np.ones(4)))
+    assert rows_of(out, ";")[0]["95% interval to"] == "1,00"
+
+
+def test_untouched_predictions_are_replaced_by_those_for_other_rows(case, save, tmp_path):
+    path, fit, rows, prediction = case
+    rows.write_predictions(tmp_path / "out.csv", prediction)
+    other = bt.datasets.read_table(path, target="p").read_new(save("x\n3\n", "new.csv"))
+    other.write_predictions(tmp_path / "out.csv", fit.predict(other.x))
+    assert len(rows_of(tmp_path / "out.csv")) == 1
+
+
+def test_extra_columns_take_the_files_form_and_overwrite_nothing(case, tmp_path):
+    _, _, rows, prediction = case
+    extra = {
+        "risk": np.array([0.125, -2.5e-7, np.nan, 3]),
+        "unit": ["ward 1.2", "=A1", None, True],
+        "x": range(4),
+    }
+    rows.write_predictions(tmp_path / "out.csv", prediction, extra=extra)
+    written = pd.DataFrame(rows_of(tmp_path / "out.csv", ";")).to_dict("list")
+    assert written["risk"] == ["0,125", "-2,5e-07", "", "3"]
+    assert written["unit"] == ["ward 1.2", "'=A1", "", "True"]
+    assert (written["unit (new)"], written["x (new)"]) == (["Pa"] * 4, list("0123"))
+
+
 def test_what_does_not_belong_to_the_rows_is_refused(case, tmp_path):
     _, fit, rows, prediction = case
     for name, given, options, message in [
@@ -79,9 +125,11 @@ def frame():
 
 def test_two_settings_turn_a_small_workbook_into_predictions(template, frame, capsys):
     truth = frame.pop("p")
+    del frame["kind"]  # pandas would save its "=high" as a formula
     frame.assign(p=truth.where(frame.index < 70)).to_excel("my data.xlsx", index=False)
     template(FILE="my data.xlsx", TARGET="p")
-    assert "too few for a conformal interval" in capsys.readouterr().out
+    said = capsys.readouterr().out
+    assert "too few for a conformal interval" in said and "Explorer(" in said
     result = pd.read_csv("my data_predictions.csv")
     assert list(result["used for"] == "new") == [False] * 70 + [True] * 10
     assert np.abs(result["predicted p"] - truth).max() < 2
