@@ -127,6 +127,18 @@ def released_sources(master: Notebook) -> list[str]:
     ]
 
 
+def gives_away(name: str, content: bytes) -> str:
+    """What a file holds that is not for students; "" if nothing. Any kind of file can hold it."""
+    if marker := re.search(f"BEGIN ({SOLUTION}|{HIDDEN}|{MARK_SCHEME})".encode(), content):
+        return f"a master: it has {marker[0].decode()}"
+    with naming(name):
+        cells = parse_notebook(content).cells if name.lower().endswith(".ipynb") else []
+    for number, cell in enumerate(cells, start=1):
+        if cell.is_answer and not re.search(f"YOUR CODE HERE|{TEXT_STUB}", cell.source):
+            return f"a master, or a solved copy: cell {number} has its answer"
+    return ""
+
+
 def has_hidden_tests(cell: Cell) -> bool:
     return f"BEGIN {HIDDEN}" in cell.source
 

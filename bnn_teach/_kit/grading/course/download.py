@@ -6,7 +6,7 @@ import re
 import unicodedata
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -111,16 +111,18 @@ def _disk_file(path: Path, parts: tuple[str, ...]) -> File:
     return File(parts, status.st_size, (status.st_mtime,), lambda: path.open("rb"))
 
 
+def name_in_zip(entry: zipfile.ZipInfo) -> str:
+    if not entry.flag_bits & 0x800:  # macOS writes UTF-8 and does not say so
+        with suppress(UnicodeError):
+            return entry.filename.encode("cp437").decode("utf-8")
+    return entry.filename
+
+
 def _zip_files(archive: zipfile.ZipFile) -> list[File]:
     _refuse_if_many(len(archive.infolist()))
     files = []
     for entry in archive.infolist():
-        name = entry.filename
-        if not entry.flag_bits & 0x800:  # macOS writes UTF-8 and does not say so
-            try:
-                name = name.encode("cp437").decode("utf-8")
-            except UnicodeError:
-                name = entry.filename
+        name = name_in_zip(entry)
         parts = _clean(name)
         if parts and not any(map(_is_junk, parts)):
             parts += ("",) * name.endswith(("/", "\\"))
