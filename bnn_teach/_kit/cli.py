@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from bnn_teach._kit import course
+from bnn_teach._kit import course, own_course
 from bnn_teach._kit.grading.commands import add_commands
 
 
@@ -47,7 +47,7 @@ def _parser() -> argparse.ArgumentParser:
     lab = commands.add_parser(
         "lab",
         help="copy the course and open it in JupyterLab",
-        usage="bnn-teach lab [DIR] [jupyter lab flags]",
+        usage="bnn-teach lab [DIR] [--from SOURCE] [jupyter lab flags]",
         description=f"Copy the course to DIR, as `init` does, and open it in JupyterLab. Without "
         f"DIR: the course folder that you are in, or else ./{course.DEFAULT_FOLDER}. "
         "Flags such as --port 9999 or --no-browser go to JupyterLab.",
@@ -63,6 +63,14 @@ def _parser() -> argparse.ArgumentParser:
     )
     init.add_argument("folder", metavar="DIR", type=Path)
     init.set_defaults(run=_init)
+    for command in (lab, init):
+        command.add_argument(
+            "--from",
+            dest="own",
+            metavar="SOURCE",
+            type=_source,
+            help="a lecturer's folder or zip, in place of the shipped course; DIR remembers it",
+        )
 
     add_commands(commands)
 
@@ -86,25 +94,45 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _source(word: str) -> Path:
+    if "://" in word:
+        raise argparse.ArgumentTypeError("download the zip first, and give its path")
+    return Path(word).expanduser()
+
+
 def _lab(args: argparse.Namespace) -> int:
     from bnn_teach._kit import lab
 
-    folder, flags = lab.split_arguments(args.words)
-    lab.serve(_copy_course(folder or course.default_folder()), flags)
+    given, flags = lab.split_arguments(args.words)
+    folder = _whole_course(given or course.default_folder())
+    try:
+        _copy_course(folder, args.own)
+    except (ValueError, OSError) as error:
+        if args.own or not course.remembered(folder):
+            raise
+        # A deleted download, or a drive that is not there today, must not keep anyone from work.
+        print(f"bnn-teach: the course was not updated. {_one_line(error)}", file=sys.stderr)
+    lab.serve(folder, flags)
     return 0
 
 
 def _init(args: argparse.Namespace) -> int:
-    _copy_course(args.folder)
+    changes = _copy_course(_whole_course(args.folder), args.own)
+    if args.own:  # In the originals' own folder, `init` has read nothing.
+        _list_left_out(changes.own_files or own_course.read(args.own))
     return 0
 
 
-def _copy_course(folder: Path) -> Path:
+def _whole_course(folder: Path) -> Path:
     folder = folder.expanduser().resolve()  # PowerShell and cmd leave "~" as it is.
     outer = course.enclosing(folder)
-    if outer and any(folder.is_relative_to(outer / part) for part in course.PARTS):
-        folder = outer
-    changes = course.init(folder)
+    return outer if outer and outer != folder and course.holds(outer, folder) else folder
+
+
+def _copy_course(folder: Path, own: Path | None) -> course.Changes:
+    changes = course.init(folder, own)
+    for name in changes.withdrawn:
+        print(f"Removed {name}: it is not in the course, and you had not changed it")
     for name in changes.refreshed:
         print(f"Updated {name}")
     for name, new_name in changes.beside:

@@ -8,11 +8,12 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from ipykernel.kernelspec import write_kernel_spec
 from jupyter_server.serverapp import ServerApp
 from jupyterlab.labapp import LabApp
+
+from bnn_teach._kit.course import first_page
 
 
 def split_arguments(words: Sequence[str]) -> tuple[Path | None, list[str]]:
@@ -64,7 +65,6 @@ def serve(folder: Path, flags: Sequence[str]) -> None:
 
 def _write_settings(config: Path, folder: Path) -> None:
     """Settings in files, unlike flags, give way to whatever the user adds on the command line."""
-    first = min((path.name for path in folder.glob("lectures/00_*.ipynb")), default=None)
     settings: dict[str, Any] = {
         "jupyter_lab_config.json": {
             # answer_yes: one Ctrl-C stops the server, as it does on Windows.

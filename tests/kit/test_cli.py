@@ -97,7 +97,7 @@ def test_export_is_given_its_folder(monkeypatch, capsys):
     ],
 )
 def test_a_failure_is_one_line(monkeypatch, capsys, error, status, message):
-    def fail(folder):
+    def fail(folder, own):
         raise error
 
     monkeypatch.setattr(course, "init", fail)

@@ -99,10 +99,10 @@ def test_without_a_sound_manifest_whatever_differs_counts_as_work(install, folde
 
 
 def test_a_manifest_from_a_later_release_is_left_alone(install, folder):
-    put(folder, {course.MANIFEST: '{"version": 2}'})
+    put(folder, {course.MANIFEST: '{"version": 3}'})
     with pytest.raises(ValueError, match="newer bnn-teach"):
         install("v1")
-    assert json.loads((folder / course.MANIFEST).read_bytes()) == {"version": 2}
+    assert json.loads((folder / course.MANIFEST).read_bytes()) == {"version": 3}
 
 
 @pytest.mark.parametrize("writes_that_succeed", [0, 1, 2])
