@@ -88,6 +88,11 @@ def newest() -> None:
     _environment("newest", *PROJECT, "notebook>=7", "ipython==9.15.*")
 
 
+def managers() -> None:
+    """With two extensions that take over the saving of notebooks."""
+    _environment("managers", "jupytext", "jupyter-fs")
+
+
 def programs() -> None:
     _conda(HOME / "programs", "actionlint", "geckodriver")
 
@@ -108,10 +113,14 @@ def windows() -> None:
 
 
 def main() -> None:
-    builders = {f.__name__: f for f in (colab, lowest, newest, programs, windows)}
+    builders = {f.__name__: f for f in (colab, lowest, newest, managers, programs, windows)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(builders))
-    names = parser.parse_args().names or [*builders]
+    parser.add_argument("--pin", action="store_true", help="write constraints.txt")
+    arguments = parser.parse_args()
+    if arguments.pin:
+        return pin()
+    names = arguments.names or [*builders]
     if unknown := set(names) - set(builders):
         parser.error(f"no environment is called {unknown.pop()}")
     for name in names:

@@ -6,6 +6,7 @@ lives, its own widget takes precedence.
 """
 
 import html
+import warnings
 from typing import Any
 
 VIEW = "application/vnd.jupyter.widget-view+json"
@@ -55,5 +56,18 @@ def _jupyter_server_extension_points() -> list[dict[str, str]]:
     return [{"module": __name__}]
 
 
+def _link_jupyter_server_extension(server: Any) -> None:
+    """As a setting, the hook reaches every contents manager, whoever makes it and whenever."""
+    # Jupyter checks the setting twice, and would warn that our hook replaces itself.
+    warnings.filterwarnings("ignore", r".*\(store_stills\) with a new one \(store_stills\)")
+    server.config.ContentsManager.setdefault("pre_save_hook", store_stills)
+
+
 def _load_jupyter_server_extension(server: Any) -> None:
-    server.contents_manager.register_pre_save_hook(store_stills)
+    """A hook of the user's takes that setting, so ours also runs after any others.
+
+    It waits for the server to start, since a later extension may replace the manager.
+    """
+    server.io_loop.add_callback(
+        lambda: server.contents_manager.register_pre_save_hook(store_stills)
+    )
