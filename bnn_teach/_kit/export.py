@@ -7,10 +7,20 @@ from pathlib import Path
 
 from bnn_teach._kit import course
 from bnn_teach._kit.book import pages
-from bnn_teach._kit.book.chapter import FILES, Chapter, read_chapters
+from bnn_teach._kit.book.chapter import FILES, Chapter, find, read_chapters
 from bnn_teach._kit.files import write
+from bnn_teach._kit.mathjax import copy_mathjax
 
 COURSE = "Bayesian neural networks"
+
+
+def notebooks(sources: Sequence[Path] = ()) -> list[Path]:
+    """The notebooks that `export` puts in the book, in order."""
+    if not sources:
+        shipped = course.source()
+        appendix = (shipped / "appendix" / f"{name}.ipynb" for name in ("proofs", "glossary"))
+        sources = [shipped / "lectures", *filter(Path.is_file, appendix)]
+    return find(sources)
 
 
 def export(
@@ -22,20 +32,18 @@ def export(
     Without `live`, nothing is run, and a page shows the outputs that its notebook was saved with.
     """
     with tempfile.TemporaryDirectory() as scratch:
-        if not sources:  # a copy, since a lecture that is run may write files beside itself
-            sources = [shutil.copytree(course.source() / "lectures", Path(scratch, "lectures"))]
-            for name in ("proofs", "glossary"):
-                sources += course.source().glob(f"appendix/{name}.ipynb")
-        chapters = read_chapters(sources)
+        paths = notebooks(sources)
+        if live and not sources:  # a copy, since a lecture that is run may write beside itself
+            copy = shutil.copytree(lectures := paths[0].parent, Path(scratch, "lectures"))
+            paths = [copy / path.name if path.parent == lectures else path for path in paths]
+        chapters = read_chapters(paths)
         _refuse_to_overwrite(out, ["index.html", *(chapter.name for chapter in chapters)])
         if live:
             from bnn_teach._kit.book.running import run_all
 
             run_all(chapters, out)
         files = pages.pages(chapters, title, live)
-    katex = Path(pages.__file__).with_name("katex")
-    for path in filter(Path.is_file, katex.rglob("*")):
-        files[f"{FILES}/katex/{path.relative_to(katex).as_posix()}"] = path.read_bytes()
+    copy_mathjax(out / FILES)
     for name, content in files.items():
         write(out / name, content)
     for chapter in chapters if live else []:

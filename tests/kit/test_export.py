@@ -1,16 +1,21 @@
 import re
+from contextlib import closing
+from urllib.parse import unquote, urlsplit
 
 import nbformat
 import pytest
-from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
+from bs4 import BeautifulSoup
+from nbformat.sign import NotebookNotary
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output, new_raw_cell
 
 from bnn_teach._kit import cli, course
-from bnn_teach._kit.export import export
+from bnn_teach._kit.book.markdown import to_html
+from bnn_teach._kit.export import export, notebooks
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
-PROSE = r"""# 01 · Fish & <chips> for €5
+PROSE = r"""# 01 · Fish & \<chips> for €5
 
-[Next](02_caf%C3%A9%20au%20lait.ipynb#Recap), [homework](../homework/hw1.ipynb) and
+[Next](02_caf%C3%A9%20au%20lait.ipynb#Caf%C3%A9-1), [homework](../homework/hw1.ipynb) and
 [a site](https://example.org/a.ipynb).
 
 <details>
@@ -20,6 +25,17 @@ It is **bold**, and $a_1 + b_1 \lt 2$.
 
 </details>
 """
+
+
+def dead_links(book):
+    pages = {p.name: BeautifulSoup(p.read_bytes(), "html.parser") for p in book.glob("*.html")}
+    places = {name: {"", *(tag["id"] for tag in page(id=True))} for name, page in pages.items()}
+    links = [(name, urlsplit(a["href"])) for name in pages for a in pages[name]("a", href=True)]
+    return [
+        (name, to.geturl())
+        for name, to in links
+        if not to.scheme and unquote(to.fragment) not in places.get(unquote(to.path) or name, ())
+    ]
 
 
 @pytest.fixture
@@ -36,7 +52,8 @@ def small_course(tmp_path, monkeypatch):
     lectures = tmp_path / "source" / "lectures"
     lectures.mkdir(parents=True)
     nbformat.write(first, lectures / "01_fish.ipynb")
-    nbformat.write(new_notebook(), lectures / "02_café au lait.ipynb")
+    second = new_notebook(cells=[new_markdown_cell("## Café 1")])
+    nbformat.write(second, lectures / "02_café au lait.ipynb")
     monkeypatch.setattr(course, "source", lambda: lectures.parent)
     return tmp_path / "mes polycopiés"
 
@@ -46,7 +63,8 @@ def page(small_course):
     return export(small_course).with_name("01_fish.html").read_text(encoding="utf-8")
 
 
-def test_every_lecture_gets_a_page_with_all_its_pictures(tmp_path):
+@pytest.mark.long
+def test_every_lecture_gets_a_page_with_all_its_pictures_and_no_dead_link(tmp_path, caplog):
     assert cli.main(["export", "--out", str(tmp_path)]) == 0
     index = (tmp_path / "index.html").read_text(encoding="utf-8")
     assert "need no network" in index
@@ -59,6 +77,14 @@ def test_every_lecture_gets_a_page_with_all_its_pictures(tmp_path):
         loaded = re.findall(r'<(?:script|link|img)[^>]* (?:src|href)="(?!data:)([^"]*)"', page)
         assert loaded and all((tmp_path / name).is_file() for name in loaded)
         assert len(page.encode()) < 1_500_000
+    assert dead_links(tmp_path) == [] and caplog.messages == []
+
+
+def test_the_notebooks_of_a_book_can_be_listed_without_making_it():
+    lectures = sorted((course.source() / "lectures").glob("*.ipynb"))
+    assert notebooks()[:-2] == notebooks([course.source()]) == lectures
+    assert [path.stem for path in notebooks()[-2:]] == ["proofs", "glossary"]
+    assert notebooks([lectures[1], lectures[0], lectures[1]]) == [lectures[1], lectures[0]]
 
 
 def test_an_explorer_is_its_still_and_no_widget_is_left(page):
@@ -74,8 +100,9 @@ def test_a_folded_answer_keeps_its_markdown_and_maths(page):
     assert r"$a_1 + b_1 \lt 2$" in folded
 
 
-def test_no_link_is_dead(page):
-    assert 'href="02_caf%C3%A9%20au%20lait.html#Recap"' in page
+def test_no_link_is_dead(small_course, page):
+    assert dead_links(small_course) == []
+    assert 'href="02_caf%C3%A9%20au%20lait.html#Caf%C3%A9-1"' in page
     assert "hw1.ipynb" not in page
     assert "homework" in page
     assert 'href="https://example.org/a.ipynb"' in page
@@ -152,6 +179,70 @@ def test_a_missing_file_an_empty_folder_and_misspelt_metadata_are_named(tmp_path
     path = own(tmp_path, "x.ipynb", new_code_cell(metadata={"book": {"try": []}}))
     with pytest.raises(ValueError, match='cell 1: .*"tries"'):
         export(tmp_path / "out", [path])
+
+
+def shown(tmp_path, *cells):
+    export(tmp_path / "out", [own(tmp_path, "x.ipynb", *cells)])
+    return BeautifulSoup((tmp_path / "out/x.html").read_bytes(), "html.parser").main
+
+
+@pytest.mark.parametrize(
+    ("source", "part"),
+    [
+        ("a | b\n-|-\n$p(w|y)$ | 1", "<td>$p(w|y)$</td>"),
+        ("$a_1 * b$ and $c_1 * d$", "<p>$a_1 * b$ and $c_1 * d$</p>"),
+        ("`$a` *b* `$c`", "<em>b</em>"),
+        ("$5 *a*\n\n$6", "<em>a</em>"),
+        (r"\\(a<b\\) costs \$5", r"\(a&lt;b\) costs \$5"),
+        ("@@0@@ and $x$", "@@0@@ and $x$"),
+        ("```python\nr'\\begin{a}b\\end{a}'\n```", r"\begin{a}b\end{a}"),
+        ("cd <path> and go on", "and go on"),
+    ],
+)
+def test_the_markdown_parser_does_not_see_the_maths(source, part):
+    assert part in to_html(source)
+
+
+@pytest.mark.parametrize("picture", ["![](attachment:{})", '<img src="attachment:{}">'])
+def test_an_attachment_is_shown_or_named(tmp_path, picture):
+    attached = {"my pic.png": {"image/png": "AAAA"}}
+    cell = new_markdown_cell(picture.format("my%20pic.png"), attachments=attached)
+    assert shown(tmp_path, cell).img["src"] == "data:image/png;base64,AAAA"
+    with pytest.raises(ValueError, match="x.ipynb, cell 2 shows the attachment my pic.png, which"):
+        shown(tmp_path, cell, new_markdown_cell(cell.source))
+
+
+def test_a_link_to_no_heading_is_named_and_leads_nowhere_false(tmp_path, caplog):
+    links = "## Here?\n[a](#Here?) [b](#here) [c](x.ipynb#Gone) [d](attachment:notes.pdf)"
+    page = shown(tmp_path, new_markdown_cell(links))
+    assert [a.get("href") for a in page.select(".cell a")] == ["#Here?", None, "x.html", None]
+    assert dead_links(tmp_path / "out") == []
+    assert "#here names no heading" in caplog.text and "x.ipynb#Gone names no" in caplog.text
+
+
+def test_a_script_runs_only_in_an_output_that_jupyter_trusts(tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("JUPYTER_DATA_DIR", str(tmp_path))
+    script = "<script>go()</script><b onclick='go()'>b</b><a href='javascript:go()'>a</a>"
+    forms = {"text/html": "<script>draw()</script>", "application/javascript": "draw()"}
+    forms |= dict.fromkeys(["text/markdown", "text/latex", "text/plain"], script)
+    forms["image/svg+xml"] = f"<svg>{script}</svg>"
+    outputs = [new_output("display_data", {form: text}) for form, text in forms.items()]
+    cells = new_markdown_cell(script), new_raw_cell(script), new_code_cell(script, outputs=outputs)
+    active = "script, [onclick], [href^=javascript]"
+    assert shown(tmp_path, *cells).select(active) == []
+    assert "cell 3: part of an output is left out" in caplog.text
+    notary = NotebookNotary()
+    with closing(notary.store):
+        notary.sign(nbformat.read(tmp_path / "x.ipynb", 4))
+    assert ["draw()" in tag.text for tag in shown(tmp_path, *cells).select(active)] == [True, True]
+
+
+def test_what_is_collapsed_or_overwritten_is_not_on_show(tmp_path):
+    printed = new_output("stream", text="10%\r100%\r\n\x1b[31mred\x1b[0m")
+    hidden = {"jupyter": {"source_hidden": True, "outputs_hidden": True}}
+    page = shown(tmp_path, new_code_cell("secret", outputs=[printed], metadata=hidden))
+    assert "secret" not in page.text
+    assert page.select_one(".cell details pre").text == "100%\nred"
 
 
 def test_a_live_book_names_the_cell_that_fails_and_leaves_the_notebook_alone(tmp_path):

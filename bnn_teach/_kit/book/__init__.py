@@ -2,6 +2,8 @@
 
 chapter   one notebook: finding it, reading it, and naming its page
 running   for --live: runs the notebooks, and has each explorer record its frames
-pages     the HTML, from page.html; book.js typesets it and moves the sliders
-katex/    KaTeX 0.19.1 (MIT): files from dist/ of the npm package `katex`, with the woff2 fonts
+markdown  Markdown and its maths, read as JupyterLab reads them
+cells     a notebook's cells and outputs as HTML
+search    the text of each section, which search.js looks through
+pages     the pages, from page.html and book.css; maths.js typesets them, and book.js moves sliders
 """

@@ -1,5 +1,5 @@
-// A page of the book: typeset its maths, and give each recorded explorer its controls.
-// `panel` is frame/panel.js. A recorded frame is {values, file, status} or {values, error}.
+// A page of a live book: give each recorded explorer its controls.
+// `panel` is frame/panel.js. A recorded frame is {values, file, status, idle} or {values, error}.
 
 import { mount } from "panel";
 
@@ -46,7 +46,7 @@ function replay(figure) {
   function show(frame, moved = []) {
     here = frame;
     ui.set(Object.fromEntries(controls.map(({ name }, k) => [name, frame.values[k]])));
-    if (frame.file) ui.show({ url: url(frame) });
+    if (frame.file) ui.show({ url: url(frame), idle: frame.idle });
     const word = moved.length ? `Also moved: ${moved.join(", ")}. ${FEW}` : frame.status;
     ui.say(word, frame.error);
   }
@@ -81,27 +81,3 @@ function replay(figure) {
 }
 
 document.querySelectorAll("figure[data-book]").forEach(replay);
-
-const delimiters = [["$$", "$$", true], ["\\[", "\\]", true], ["$", "$"], ["\\(", "\\)"]];
-for (const name of ["equation", "equation*", "align", "align*", "gather", "gather*"]) {
-  delimiters.push([`\\begin{${name}}`, `\\end{${name}}`, true]);
-}
-const options = {
-  delimiters: delimiters.map(([left, right, display = false]) => ({ left, right, display })),
-  macros: {},
-  globalGroup: true, // a \newcommand holds for the rest of the page, as in JupyterLab
-  throwOnError: false,
-};
-const prose = "nav, .lectures, .text_cell_render, .output_latex, .output_markdown";
-if (globalThis.renderMathInElement) {
-  for (const part of document.querySelectorAll(prose)) {
-    globalThis.renderMathInElement(part, options);
-  }
-} else document.getElementById("alone").hidden = false;
-
-let folded = [];
-addEventListener("beforeprint", () => {
-  folded = [...document.querySelectorAll(".cell details:not([open])")];
-  for (const answer of folded) answer.open = true;
-});
-addEventListener("afterprint", () => folded.forEach((answer) => answer.open = false));

@@ -1,13 +1,15 @@
 """The notebooks that go into a book."""
 
-import re
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import nbformat
 from nbformat import NotebookNode
+from nbformat.sign import NotebookNotary
 
 from bnn_teach._kit.grading.notebook import read_notebook
 
@@ -29,16 +31,20 @@ class Chapter:
     def folder(self) -> str:
         return f"{FILES}/pages/{self.path.stem}"
 
-    @property
-    def title(self) -> str:
-        prose = "\n".join(c.source for c in self.notebook.cells if c.cell_type == "markdown")
-        heading = re.search(r"^# +(.+)", re.sub(r"(?s)```.*?```", "", prose), re.MULTILINE)
-        return heading[1].strip() if heading else self.path.stem
+    @cached_property
+    def trusted(self) -> bool:
+        """Whether JupyterLab would run the scripts in its outputs: they were made by this user."""
+        notary = NotebookNotary()
+        with closing(notary.store):
+            return bool(notary.check_signature(self.notebook))
 
 
-def read_chapters(sources: Sequence[Path]) -> list[Chapter]:
-    """In the order given, and within a folder by name."""
-    paths = dict.fromkeys(path.absolute() for source in sources for path in _notebooks(source))
+def find(sources: Sequence[Path]) -> list[Path]:
+    """Each notebook once: in the order given, and within a folder by name."""
+    return list(dict.fromkeys(path.absolute() for source in sources for path in _notebooks(source)))
+
+
+def read_chapters(paths: Sequence[Path]) -> list[Chapter]:
     taken: dict[str, object] = {"index": "the contents"}
     for path in paths:
         if (other := taken.setdefault(path.stem.casefold(), path)) != path:

@@ -1,151 +1,125 @@
-"""A book's HTML. nbconvert makes the body of each page, and KaTeX typesets it in the browser."""
+"""A book's pages: their headings, the links between them, and the contents."""
 
 import base64
 import hashlib
-import json
-import mimetypes
+import logging
 import re
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote, unquote
 
 from bs4 import BeautifulSoup
 from jinja2 import Environment
-from markupsafe import Markup
-from nbconvert import HTMLExporter
-from nbformat import NotebookNode
-from nbformat.v4 import new_output
 from pygments.formatters import HtmlFormatter
 
-from bnn_teach._kit.book.chapter import FILES, Chapter, wishes
-from bnn_teach._kit.stills import VIEW, is_explorer
+from bnn_teach._kit.book import cells, search
+from bnn_teach._kit.book.chapter import FILES, Chapter
+from bnn_teach._kit.book.markdown import formulas
 
 MARK = '<meta name="generator" content="bnn-teach">'
 _HERE = Path(__file__).parent
-_PANEL = _HERE.parent / "frame" / "panel"
-_FIGURE = Markup(
-    '<figure class="explorer"{}><img alt="{}" src="data:image/png;base64,{}">'
-    '<figcaption class="note">{}</figcaption></figure>'
-)
-_NOT_A_FILE = re.compile(r"(?i)[a-z]+:|//|#")
-# Code and maths, to be passed over, or else a dollar sign that the writer escaped.
-_DOLLAR = re.compile(r"(`+).*?\1|\\\$|(\$\$?)(?:\\.|[^\\$])+\2", re.DOTALL)
+_DEFINES = re.compile(r"\\(def|let|(re)?newcommand|DeclareMathOperator|require)\b")
+
+
+@dataclass
+class _Page:
+    chapter: Chapter
+    body: BeautifulSoup
+
+    @cached_property
+    def title(self) -> str:
+        heading = self.body.select_one(".markdown h1")
+        return (heading and heading.get_text().strip()) or self.chapter.path.stem
+
+    @cached_property
+    def sections(self) -> list[tuple[str, str]]:
+        return [(str(heading["id"]), heading.get_text()) for heading in self.body("h2")]
+
+    @cached_property
+    def macros(self) -> str:
+        """The formulas that define commands, for another page that quotes this one."""
+        texts = (text for text in self.body.strings if _DEFINES.search(text))
+        found = (text[start:end] for text in texts for start, end in formulas(text))
+        return " ".join(filter(_DEFINES.search, found))
 
 
 def pages(chapters: list[Chapter], title: str, live: bool) -> dict[str, bytes]:
     """Each file's contents by its name. A live book's pictures are files, loaded when needed."""
-    exporter = HTMLExporter(
-        template_name="basic",
-        exclude_input_prompt=True,
-        exclude_output_prompt=True,
-    )
+    book = [_Page(chapter, _with_anchors(cells.body(chapter))) for chapter in chapters]
+    _mend_links(book)
     files: dict[str, bytes] = {}
-    contents, ends = [], [None, *chapters, None]
-    for before, chapter, after in zip(ends, chapters, ends[2:], strict=False):
-        body = _body(chapter, exporter)
-        _mend_links(body, chapters)
+    ends = [None, *book, None]
+    for before, page, after in zip(ends, book, ends[2:], strict=False):
         if live:
-            files |= _take_pictures(body, chapter)
-        contents.append((chapter, headings := _headings(body)))
-        parts = {"body": body, "headings": headings, "before": before, "after": after}
-        files[chapter.name] = _page(chapter.title, **parts)
-    return files | {"index.html": _page(title, contents=contents, live=live)}
+            files |= _take_pictures(page)
+        files[page.chapter.name] = _filled(title=page.title, page=page, before=before, after=after)
+    index = [search.sections(page.body) for page in book]
+    return files | {"index.html": _filled(title=title, book=book, index=index, live=live)}
 
 
-def _body(chapter: Chapter, exporter: HTMLExporter) -> BeautifulSoup:
-    notebook = chapter.notebook
-    notebook.metadata.pop("widgets", None)
-    for number, cell in enumerate(notebook.cells):
-        if cell.cell_type == "markdown":
-            cell.source = _DOLLAR.sub(
-                lambda m: "<span>&#36;</span>" if m[0] == r"\$" else m[0], cell.source
-            )
-        elif cell.metadata.get("jupyter", {}).get("source_hidden"):  # collapsed in JupyterLab
-            cell.metadata.transient = {"remove_source": True}
-        for place, output in enumerate(cell.get("outputs", [])):
-            data = output.get("data", {})
-            if is_explorer(output):
-                figure = _explorer(chapter, cell, data, chapter.recordings.get((number, place)))
-                cell.outputs[place] = new_output("display_data", {"text/html": figure})
-            elif "image/png" in data:
-                data.pop(VIEW, None)
-                output.metadata.setdefault("image/png", {}).setdefault("alt", "A figure")
-            elif VIEW in data:
-                is_progress_bar = "%|" in data.get("text/plain", "")
-                word = "" if is_progress_bar else "This widget needs the notebook."
-                output.data = {"text/html": f'<p class="note">{word}</p>'}
-    body = BeautifulSoup(exporter.from_notebook_node(notebook)[0], "html.parser")
-    for anchor in body.select("a.anchor-link"):
-        anchor.decompose()
-    # nbconvert can embed pictures too, but it then closes every <details> before its answer.
-    for image in body.select("img[src]"):
-        file = chapter.path.parent / unquote(str(image["src"]))
-        kind = mimetypes.guess_type(file.name)[0] or ""
-        if not _NOT_A_FILE.match(str(image["src"])) and kind.startswith("image/"):
-            if not file.is_file():
-                raise ValueError(f"{chapter.path} shows the picture {file}, which is missing.")
-            image["src"] = f"data:{kind};base64,{base64.b64encode(file.read_bytes()).decode()}"
+def _with_anchors(body: BeautifulSoup) -> BeautifulSoup:
+    """Give each heading the id that JupyterLab gives it, made unique."""
+    taken = {""}
+    for heading in body.find_all(search.HEADINGS):
+        name = heading.get_text().replace(" ", "-")
+        while name in taken:
+            name += "-"
+        if heading.get("id", name) != name:
+            heading.insert(0, body.new_tag("span", id=str(heading["id"])))
+        heading["id"] = name
+        taken.add(name)
     return body
 
 
-def _explorer(
-    chapter: Chapter, cell: NotebookNode, data: NotebookNode, recording: dict[str, Any] | None
-) -> str:
-    word, book = "This is a still picture. Moving its controls", {}
-    if recording:
-        by_hand = "” or “".join(recording["by_hand"])
-        word = wishes(cell)["needs_notebook"] or (by_hand and f"Changing “{by_hand}” by hand")
-        if recording["spec"]["controls"]:
-            book = {key: recording[key] for key in ("spec", "frames")}
-            book["folder"] = quote(f"{chapter.folder}/{recording['folder']}")
-    frames = Markup(' data-book="{}"').format(json.dumps(book, separators=(",", ":")))
-    note = word and f"{word} needs the notebook."
-    return str(_FIGURE.format(frames if book else "", data["text/plain"], data["image/png"], note))
+def _mend_links(book: list[_Page]) -> None:
+    """Point links between notebooks at their pages. One that would lead nowhere becomes text."""
+    named = {page.chapter.path.name: page.chapter for page in book}
+    places = {
+        page.chapter.name: {"", "top"}
+        | {tag.get(key) for tag in page.body(True) for key in ("id", "name")}
+        for page in book
+    }
+    for page in book:
+        for link in page.body("a", href=True):
+            href = str(link["href"])
+            if re.match(r"(?i)(?!attachment:|data:)[a-z]+:|//", href):
+                continue
+            path, _, place = href.partition("#")
+            name = unquote(path.partition("?")[0]).rpartition("/")[2]
+            target = named.get(name) if path else page.chapter
+            del link["href"]
+            if target and places[target.name] & {place, unquote(place)}:
+                link["href"] = quote(target.name) * bool(path) + f"#{place}" * bool(place)
+            elif target:
+                words = f"{page.chapter.path}: the link to {unquote(href)} names no heading."
+                logging.getLogger(__name__).warning(words)
+                if path:
+                    link["href"] = quote(target.name)
 
 
-def _take_pictures(body: BeautifulSoup, chapter: Chapter) -> dict[str, bytes]:
+def _take_pictures(page: _Page) -> dict[str, bytes]:
     files = {}
-    for image in body.select('img[src^="data:image/"]'):
+    for image in page.body("img", src=True):
         if found := re.match(r"(?s)data:image/(png|jpeg|gif);base64,(.*)", str(image["src"])):
             picture = base64.b64decode(found[2])
-            name = f"{chapter.folder}/{hashlib.sha256(picture).hexdigest()[:12]}.{found[1]}"
+            name = f"{page.chapter.folder}/{hashlib.sha256(picture).hexdigest()[:12]}.{found[1]}"
             files[name], image["src"], image["loading"] = picture, quote(name), "lazy"
     return files
 
 
-def _mend_links(body: BeautifulSoup, chapters: list[Chapter]) -> None:
-    """Point links between notebooks at their pages. Other local files are not exported."""
-    names = {chapter.path.name: chapter.name for chapter in chapters}
-    for link in body.select("a[href]"):
-        if _NOT_A_FILE.match(href := str(link["href"])):
-            continue
-        address = urlsplit(href)
-        if name := names.get(unquote(address.path).rpartition("/")[2]):
-            link["href"] = quote(name) + (f"#{address.fragment}" if address.fragment else "")
-        else:
-            link.unwrap()
-
-
-def _headings(body: BeautifulSoup) -> list[tuple[str, str]]:
-    """Each section's id, made unique, and its words."""
-    found: dict[str, str] = {}
-    for heading in body.select("h2[id]"):
-        while heading["id"] in found:
-            heading["id"] = f"{heading['id']}-"
-        found[str(heading["id"])] = heading.get_text()
-    return list(found.items())
-
-
-def _page(title: str, **parts: Any) -> bytes:
+def _filled(**parts: Any) -> bytes:
     """The modules are in the page, since a browser refuses to load one from a disk."""
-    source = (_HERE / "page.html").read_text(encoding="utf-8")
-    page = Environment(autoescape=True, trim_blocks=True).from_string(source)
-    return page.render(
-        title=title,
+
+    def source(name: str) -> str:
+        return (_HERE / name).read_text(encoding="utf-8")
+
+    template = Environment(autoescape=True, trim_blocks=True).from_string(source("page.html"))
+    return template.render(
         files=FILES,
-        colours=HtmlFormatter().get_style_defs(".highlight"),
-        panel_style=_PANEL.with_suffix(".css").read_text(encoding="utf-8"),
-        panel=base64.b64encode(_PANEL.with_suffix(".js").read_bytes()).decode("ascii"),
-        script=(_HERE / "book.js").read_text(encoding="utf-8"),
+        source=source,
+        colours=HtmlFormatter().get_token_style_defs("pre"),
+        panel=base64.b64encode(source("../frame/panel.js").encode()).decode("ascii"),
         **parts,
     ).encode("utf-8", errors="replace")

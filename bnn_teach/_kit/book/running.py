@@ -87,6 +87,7 @@ class _Run:
                 f"{path}, cell {self.number + 1}: {cause.rstrip('.')}. Mend it and export again; "
                 "the frames made so far are kept."
             ) from None
+        self.chapter.trusted = True
         for number, places in self.shown.items():
             printed = [o.text for o in self.ours[number].outputs if o.get("name") == "stdout"]
             lines = "".join(printed).splitlines()[-len(places) :]

@@ -1,4 +1,4 @@
-"""MathJax 3.2.2 (Apache 2.0), which JupyterLab also uses, for pages that work with no network.
+"""MathJax 3.2.2 (Apache 2.0), for pages that typeset as JupyterLab does, with no network.
 
 The files are from es5/ of the npm package `mathjax`, unchanged.
 """
