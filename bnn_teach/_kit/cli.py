@@ -139,14 +139,22 @@ def _copy_course(folder: Path, own: Path | None) -> course.Changes:
         print(f"Kept your {name}; the course's version is {new_name}")
     added = f" ({len(changes.added)} files copied)" if changes.added else ""
     print(f"The course is in {folder}{added}", flush=True)
-    return folder
+    return changes
+
+
+def _list_left_out(files: dict[str, bytes], *, book: bool = False) -> None:
+    from bnn_teach._kit.references import left_out
+
+    if lines := left_out(files, book=book):
+        print("These point to something that is left out:", *lines, sep="\n  ")
 
 
 def _export(args: argparse.Namespace) -> int:
-    from bnn_teach._kit.export import COURSE, export
+    from bnn_teach._kit.export import COURSE, export, notebooks
 
     sources = [path.expanduser() for path in args.sources]
     index = export(args.out.expanduser(), sources, live=args.live, title=args.title or COURSE)
+    _list_left_out({path.name: path.read_bytes() for path in notebooks(sources)}, book=True)
     print(f"Wrote {index}")
     return 0
 
