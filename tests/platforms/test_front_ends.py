@@ -3,9 +3,11 @@
 import shutil
 from contextlib import contextmanager
 
+import nbformat
 import pytest
 
 pytest.importorskip("playwright", reason="no browser: Playwright is not installed")
+from bnn_teach._kit.frame.kernel import RUNS_KEPT
 from tools import classroom, platforms
 from tools.classroom import PATIENCE, TOKEN, Panel, drag
 from tools.platforms import ROOT
@@ -93,6 +95,24 @@ def test_a_lecture_runs_alone_on_colabs_packages(machine, browser, name):
         assert shown
         for index in range(shown):
             assert follows_its_slider(Panel(page.locator(".bnn-explorer").nth(index)))
+
+
+def test_notebook_6_takes_a_closed_explorer_off_the_page(machine, browser, tmp_path):
+    small = "Explorer(lambda a: a, lambda ax, a: ax.plot([0, a]), [Slider('a', 'a', 0, 1, 0)])"
+    sources = ["from bnn_teach.explorers import Explorer, Slider", small, small]
+    cells = [nbformat.v4.new_code_cell(source) for source in sources]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), tmp_path / "two.ipynb")
+    with alone_in_notebook(machine("colab"), browser, tmp_path / "two.ipynb") as page:
+        run_in_notebook_6(page)
+        first, second = (page.locator(".cell").nth(n).locator(".bnn-explorer") for n in (1, 2))
+        for _ in range(RUNS_KEPT - 1):
+            first.wait_for()
+            page.evaluate("Jupyter.notebook.get_cell(2).execute()")
+            page.wait_for_function("!document.querySelector('.cell.running')", polling=50)
+        first.wait_for(state="detached")
+        assert follows_its_slider(Panel(second))
+        page.evaluate("Jupyter.notebook.get_cell(1).execute()")
+        assert follows_its_slider(Panel(first))
 
 
 def test_homework_is_checked_on_colabs_packages(machine, browser):

@@ -5,19 +5,24 @@ import gc
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 from weakref import WeakSet
 
+# Some front ends do not say which cell runs, so no explorer is known to have left the screen.
+# Each run then counts as a new cell, and only this many keep their explorers.
+RUNS_KEPT = 12
+
 
 class _Shown(NamedTuple):
-    cells: set[str | None]
+    cells: set[str]
     close: Callable[[], None]
     after_cell: Callable[[], None]
 
 
 _shown: dict[object, _Shown] = {}
+_nameless_runs: list[str] = []
 # Whatever has a `stop` to call on an interrupt.
 _workers: WeakSet[Any] = WeakSet()
 _computing = False
@@ -39,7 +44,13 @@ def note_shown(explorer: object, close: Callable[[], None], after_cell: Callable
         if callback not in shell.events.callbacks[event]:
             shell.events.register(event, callback)
     shown = _shown.setdefault(explorer, _Shown(set(), close, after_cell))
-    shown.cells.add(_request(shell).get("cellId"))
+    cell = _request(shell).get("cellId")
+    run = shell.kernel.get_parent().get("msg_id", "")
+    shown.cells.add(cell or run)
+    if not cell and run not in _nameless_runs:
+        _nameless_runs.append(run)
+        if len(_nameless_runs) > RUNS_KEPT:
+            _clear(shell, [_nameless_runs.pop(0)])
 
 
 def on_screen() -> list[Any]:
@@ -88,9 +99,13 @@ def _after_cell(result: Any) -> None:
 def _before_cell(_: Any) -> None:
     shell = _shell()
     request = _request(shell)
-    cleared = {request.get("cellId"), *request.get("deletedCells", [])} - {None}
+    _clear(shell, [request.get("cellId"), *request.get("deletedCells", [])])
+
+
+def _clear(shell: Any, cells: Collection[Any]) -> None:
+    """Close the explorers that only these cells showed."""
     for shown in _shown.values():
-        shown.cells.difference_update(cleared)
+        shown.cells.difference_update(cells)
     if gone := [explorer for explorer, shown in _shown.items() if not shown.cells]:
         while gone:
             _forget(shell, gone.pop())
