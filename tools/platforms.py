@@ -76,7 +76,14 @@ def _conda(folder: Path, *words: str) -> None:
 
 
 def colab() -> None:
-    _environment("colab", "pip", "setuptools", "-r", ROOT / "tests" / "platforms" / "colab.txt")
+    _conda(HOME / "colab", "python=3.13")
+    new_colab_session()
+
+
+def new_colab_session() -> None:
+    """Colab's packages and no others, whatever was installed since."""
+    held = ROOT / "tests" / "platforms" / "colab.txt"
+    uv("pip", "sync", "--compile-bytecode", "--python", python("colab"), held)
 
 
 def lowest() -> None:

@@ -85,7 +85,7 @@ def install(name, machine, wheel):
 
 
 def run_the_manuals_cell(machine, wheel):
-    platforms.colab()  # afresh
+    platforms.new_colab_session()
     manual = (ROOT / "docs" / "install.md").read_text(encoding="utf-8")
     cell = re.search(r'(?s)```py\nKIT = "[^"]*"(.*?)```', manual)[1]
     cells = [f"KIT = {shutil.copy(wheel, machine.folder.parent)!r}{cell}", "import bnn_teach"]

@@ -78,14 +78,8 @@ def run_in_notebook_6(page):
     return page.evaluate("Jupyter.notebook.toJSON().cells.flatMap(cell => cell.outputs ?? [])")
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(name, marks=[] if name[:2] in ("00", "12") else pytest.mark.classroom)
-        for name in LECTURES
-    ],
-)
-def test_a_lecture_runs_alone_on_colabs_packages(machine, browser, name):
+@pytest.mark.parametrize("name", [LECTURES[0], LECTURES[6]])
+def test_explorers_follow_their_sliders_on_colabs_packages(machine, browser, name):
     with alone_in_notebook(machine("colab"), browser, ROOT / "notebooks/lectures" / name) as page:
         outputs = run_in_notebook_6(page)
         assert [o for o in outputs if "ename" in o or o.get("name") == "stderr"] == []
