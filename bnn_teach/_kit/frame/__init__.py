@@ -11,6 +11,7 @@ wire        a scene as JSON
 panel       the widget; panel.js puts the picture and the controls on the screen
 live        the work on the kernel's event loop
 record      frames made beforehand, for a book
+slips       an error as its message and the reader's own line
 kernel      interrupts, and closing an explorer whose cell is run again
 explorer    the public face of them all
 """

@@ -12,7 +12,8 @@ from bnn_teach._kit.frame import kernel
 from bnn_teach._kit.frame.controls import Control
 from bnn_teach._kit.frame.live import Live
 from bnn_teach._kit.frame.scene import Scene
-from bnn_teach._kit.frame.stage import DRAFT, SHARP, TALLEST, Layout
+from bnn_teach._kit.frame.slips import briefly
+from bnn_teach._kit.frame.stage import DRAFT, TALLEST, WIDTH, Layout
 from bnn_teach._kit.frame.still import settings, still
 
 # Where no one watches (tests, handouts), set this to finish all training before a cell ends.
@@ -97,6 +98,7 @@ class Explorer:
         self._finish()
         return self
 
+    @briefly()
     def _finish(self) -> None:
         if self._live is None:
             self._scene.advance()

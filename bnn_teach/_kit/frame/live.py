@@ -21,6 +21,7 @@ from typing import Any
 from bnn_teach._kit.frame import kernel, wire
 from bnn_teach._kit.frame.panel import Panel
 from bnn_teach._kit.frame.scene import Scene, jpeg
+from bnn_teach._kit.frame.slips import problem
 from bnn_teach._kit.frame.stage import DRAFT, SHARP
 
 # In seconds.
@@ -212,7 +213,3 @@ class Live:
 
 def warning(caught: list[warnings.WarningMessage]) -> str:
     return f"Warning: {caught[-1].message}" if caught else ""
-
-
-def problem(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}"

@@ -17,9 +17,10 @@ from typing import Any
 
 from bnn_teach._kit.frame import kernel, wire
 from bnn_teach._kit.frame.controls import Control, Slider
-from bnn_teach._kit.frame.live import problem, warning
+from bnn_teach._kit.frame.live import warning
 from bnn_teach._kit.frame.pointer import Hand
 from bnn_teach._kit.frame.scene import Scene
+from bnn_teach._kit.frame.slips import problem
 from bnn_teach._kit.frame.stage import DRAFT
 
 SECONDS, BYTES = 30.0, 4_500_000  # an explorer's share

@@ -35,7 +35,7 @@ def test_with_no_time_it_makes_the_ends_and_every_way_to_a_try(explorer, tmp_pat
     made = record.record(explorer._scene, tmp_path, "code", [{"slope": 5, "flip": True}])
     frames = {tuple(frame["values"]): frame for frame in made["frames"]}
     assert set(frames) == {(0, False), (3, False), (5, False), (8, False), (3, True), (5, True)}
-    assert frames.pop((8, False))["error"] == "ValueError: too steep"
+    assert frames.pop((8, False))["error"] == "too steep"
     assert (made["by_hand"], explorer.values["slope"]) == (["Data"], 3)
 
     drawn = {}
