@@ -1,9 +1,10 @@
 """The frame that turns `compute`, `draw` and a list of controls into a live panel.
 
 controls    what can be moved, as plain data
-hands       the controls that lie on the picture
+pointer     the controls that lie on the picture
 run         one call of `compute`, advanced a little at a time
 stage       one matplotlib figure: what stays and what moves
+strays      marks for results that leave the axes
 lettering   cheap text for a picture that is moving
 scene       the values, their result and its picture; knows nothing of Jupyter
 still       the picture for readers without a kernel

@@ -1,7 +1,7 @@
 """What the class can move. A control is plain data; `panel.js` puts it on the screen.
 
 Each has a `name` (the argument that it fills), a `label` (what the room reads), a starting
-`value`, and `stops`, the values that it offers. Those that lie on the picture are in `hands.py`.
+`value`, and `stops`, the values that it offers. Those that lie on the picture are in `pointer.py`.
 """
 
 import math

@@ -19,6 +19,7 @@ from matplotlib.text import Text
 from matplotlib.ticker import FixedLocator
 from PIL import Image
 
+from bnn_teach._kit.frame import strays
 from bnn_teach._kit.frame.lettering import DraftRenderer
 
 # In CSS pixels: with eight controls below it, the tallest picture fits a 1280 x 720 projector.
@@ -76,6 +77,8 @@ class Stage:
         self._legend_key: Hashable = ()
         self._legend_rows = self._readout_rows = 0
         self._arranged = False
+        self.strays: list[Artist] = []
+        self._marks: list[Artist] = []
         self._renderers: dict[float, RendererAgg] = {}
         self._backgrounds: dict[Hashable, Any] = {}
 
@@ -94,6 +97,7 @@ class Stage:
             self._update_legend()
         if not self._arranged:
             self._arrange()
+        self._mark_strays()
 
     def paint(self, scale: float) -> Image.Image:
         """Return the picture, at `scale` pixels to a CSS pixel. The next call overwrites it."""
@@ -104,7 +108,7 @@ class Stage:
             self._renderers[scale] = kind(*size, self.figure.dpi)
         renderer = self._renderers[scale]
         titles = [title for title, text in self._titles.items() if title.get_text() != text]
-        moving = [*self._moving(), *titles, self._readout]
+        moving = [*self._moving(), *self._marks, *titles, self._readout]
         key = (scale, self._legend_key, tuple(titles), *map(_frame_of, self._all_axes))
         if key in self._backgrounds:
             renderer.restore_region(self._backgrounds[key])
@@ -143,6 +147,14 @@ class Stage:
         cramped = self._arranged and len(lines) > self._readout_rows
         self._readout.set_bbox({"color": "white", "pad": 2} if cramped else None)
 
+    def _mark_strays(self) -> None:
+        for ax in self._all_axes:
+            if found := list(
+                strays.find(ax, (a for a in ax.get_children() if a not in self._fixed))
+            ):
+                self.strays += [artist for artist, _ in found]
+                self._marks += map(self.figure.add_artist, strays.marks(ax, found))
+
     def _moving(self) -> list[Artist]:
         moving: list[Artist] = []
         for ax in self._all_axes:
@@ -153,6 +165,9 @@ class Stage:
         return moving
 
     def _clear(self) -> None:
+        while self._marks:
+            self._marks.pop().remove()
+        self.strays = []
         for ax, count in zip(self._all_axes, self._containers, strict=True):
             for artist in ax.get_children():
                 if artist not in self._fixed:
