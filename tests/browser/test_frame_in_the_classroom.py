@@ -3,10 +3,11 @@
 import re
 import time
 
+import nbformat
 import pytest
 
 pytest.importorskip("playwright", reason="no browser: Playwright is not installed")
-from tools.classroom import drag
+from tools.classroom import NOTEBOOK, drag
 
 pytestmark = pytest.mark.long
 SET_UP = """
@@ -68,7 +69,7 @@ def test_the_largest_explorer_suits_the_room(lab, browser):
 
         drag(panel.control("Prior"), 1)
         panel.error.wait_for()
-        assert panel.error.inner_text() == "ValueError: the prior is <b>too</b> wide"
+        assert panel.error.inner_text() == "the prior is <b>too</b> wide"
         assert panel.root.bounding_box()["height"] == box["height"]
         panel.press("Reset")
         panel.error.wait_for(state="hidden")
@@ -88,7 +89,7 @@ def test_labels_stand_out_in_the_dark_theme(lab, browser):
 
 
 @pytest.mark.classroom
-def test_a_drag_during_run_all_corrupts_nothing(lab, browser):
+def test_a_drag_while_a_cell_runs_corrupts_nothing(lab, browser):
     watch = """
 explorer = build()
 display(explorer)
@@ -97,14 +98,24 @@ explorer._live.panel.on_msg(lambda *_: heard.add(threading.current_thread().name
 """
     busy = """
 import pathlib
+heard.clear()
+print("busy")
 while not pathlib.Path("dragged").exists():
     assert autograd.grad(autograd.grad(lambda w: w**3))(2.0) == 12
     plt.figure().subplots().plot([0, 1])[0].figure.canvas.draw()
     plt.close()
 """
     with open_cells(lab, browser, watch, busy) as notebook:
-        notebook.command("notebook:run-all-cells")
+        notebook.run_cell(0)
+        notebook.run_cell(1)
         panel = notebook.explorer(1)
+        # ipykernel 7.4 uses a subshell only once a message that asks for one has been answered.
+        for end in (0.7, 0.5):
+            drag(panel.control("Prior"), end)
+            panel.rest()
+        notebook.page.evaluate(f"{NOTEBOOK}.content.activeCellIndex = 2")
+        notebook.command("notebook:run-cell")
+        notebook.cell(2).locator(".jp-OutputArea").get_by_text("busy").wait_for()
         for end in (0.1, 0.9, 0.3):
             drag(panel.control("Prior"), end, steps=20, pause=0.05)
         (lab.folder / "dragged").touch()
@@ -164,3 +175,35 @@ def test_interrupt_and_restart_leave_no_work_running(lab, browser):
             drag(panel.control("Prior"), 0.8)
         assert panel.error.is_hidden()
         assert notebook.complaints() == []
+
+
+def test_the_saved_picture_is_the_finished_fit_and_a_slip_is_two_lines(lab, browser):
+    slow = """
+import pathlib
+def train(size):
+    while not pathlib.Path("enough").exists():
+        yield 0
+    yield size
+explorer = Explorer(train, lambda ax, r: f"result {r}", [Slider("size", "Size", 0, 9, 1)])
+explorer
+"""
+    slip = "def own(size):\n    return sise\nExplorer(own, print, explorer.controls)"
+    with open_cells(lab, browser, slow, slip) as notebook:
+        notebook.run_all()
+        [early], [error] = notebook.outputs()[1:3]
+        assert error["traceback"] == [
+            "NameError: name 'sise' is not defined",
+            "In own, line 2:  return sise",
+        ]
+        notebook.explorer(1)
+        (lab.folder / "enough").touch()
+        while notebook.outputs()[1] == [early]:
+            time.sleep(0.2)
+        finished = notebook.evaluate("explorer._still()['image/png']").strip("'")
+        notebook.save()
+        [output] = nbformat.read(lab.folder / "scratch.ipynb", 4).cells[1].outputs
+        assert output.data["image/png"] == finished != early["data"]["image/png"]
+        panel = notebook.explorer(1)
+        first = panel.rest()
+        drag(panel.control("Size"), 0.8)
+        assert panel.rest() != first and notebook.page.locator(".bnn-explorer").count() == 1

@@ -3,12 +3,13 @@
 import base64
 import io
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from IPython.display import display
 from matplotlib.figure import Figure
 
-from bnn_teach._kit.frame import kernel
+from bnn_teach._kit.frame import kernel, wire
 from bnn_teach._kit.frame.controls import Control
 from bnn_teach._kit.frame.live import Live
 from bnn_teach._kit.frame.scene import Scene
@@ -40,6 +41,7 @@ class Explorer:
         width_ratios, height_ratios: the relative sizes of the columns and rows.
         height: of the picture, in pixels. It is 900 wide.
         legend: whether to gather all labels into one legend above the panels.
+        idle: `idle(<controls>)` names the controls that have no effect at these values.
     """
 
     def __init__(
@@ -54,16 +56,18 @@ class Explorer:
         height_ratios: Sequence[float] | None = None,
         height: int | None = None,
         legend: bool = True,
+        idle: Callable[..., Iterable[str]] | None = None,
     ) -> None:
         mosaic = _mosaic(panels)
         if height is None:
             height = 400 if len(mosaic) == 1 else TALLEST
         layout = Layout(mosaic, int(height), width_ratios, height_ratios, legend)
-        self._scene = Scene(compute, draw, setup or (lambda axes: None), controls, layout)
         self._live: Live | None = None
-        # Now, so that a mistake is raised in the cell that made it.
-        self._scene.picture(DRAFT)
-        self._scene.panels()
+        with briefly():
+            self._scene = Scene(compute, draw, setup or (lambda axes: None), controls, layout, idle)
+            # Now, so that a mistake is raised in the cell that made it.
+            self._scene.picture(DRAFT)
+            wire.about(self._scene)
         if os.environ.get(FINISH_VARIABLE):
             self._finish()
 
@@ -124,22 +128,33 @@ class Explorer:
     def __repr__(self) -> str:
         return f"Explorer({'; '.join(settings(self._scene))})"
 
+    @briefly()
+    def _ipython_display_(self) -> None:
+        """One that is still training gets an output whose still can be replaced at the end."""
+        if self._scene.advance(_HEAD_START).finished:
+            raise NotImplementedError  # which tells IPython to go on to `_repr_mimebundle_`
+        data, metadata = self._repr_mimebundle_()
+        output = display(data, metadata=metadata, raw=True, display_id=True)
+        assert self._live is not None
+        self._live.when_trained = lambda: output.update(
+            data | self._still(), metadata=metadata, raw=True
+        )
+
+    @briefly()
     def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         """The live widget, and a still for whatever cannot show one."""
-        self._scene.advance(_HEAD_START)
         if self._live is None:
             self._live = Live(self._scene, kernel.running_loop())
         else:
             self._live.refresh()
         kernel.note_shown(self, self._close, self._note_cell)
-        picture, buffer = still(self._scene), io.BytesIO()
-        picture.save(buffer, "PNG", compress_level=3)
         data, metadata = self._live.panel._repr_mimebundle_() or ({}, {})
-        data |= {
-            "text/plain": repr(self),
-            "image/png": base64.b64encode(buffer.getvalue()).decode("ascii"),
-        }
-        return data, metadata | {"image/png": {"width": picture.width // SHARP}}
+        return data | self._still(), metadata | {"image/png": {"width": WIDTH}}
+
+    def _still(self) -> dict[str, str]:
+        buffer = io.BytesIO()
+        still(self._scene).save(buffer, "PNG", compress_level=3)
+        return {"text/plain": repr(self), "image/png": base64.b64encode(buffer.getvalue()).decode()}
 
 
 def _mosaic(panels: int | tuple[int, int] | str) -> list[list[Any]]:

@@ -15,6 +15,7 @@ import math
 import time
 import warnings
 from collections import deque
+from collections.abc import Callable
 from contextlib import redirect_stdout, suppress
 from typing import Any
 
@@ -43,6 +44,7 @@ class Live:
         self._heard: dict[str, int] = {}
         self._timer: asyncio.TimerHandle | None = None
         self._shown_at, self._epoch, self._warning = 0.0, 0, ""
+        self.when_trained: Callable[[], None] | None = None  # unless a move comes first
         self._resting = self._outdated = self._closed = False
         self.panel = Panel(spec=wire.spec(scene), about={"serial": 0})
         self.panel.on_msg(lambda _, message, __: self.receive(message))
@@ -72,7 +74,7 @@ class Live:
             changes |= move["changes"]
             self._heard[move["view"]] = move["move"]
         if move:
-            self._resting, self._warning = False, ""
+            self._resting, self._warning, self.when_trained = False, "", None
             self._drop_outdated()
             self.scene.move(wire.decode(self.scene, changes))
         return move
@@ -136,6 +138,9 @@ class Live:
         self._warning = warning(caught) or self._warning
         if news is not None:
             self._publish(news)
+        if self._resting and self.when_trained:
+            self.when_trained()
+            self.when_trained = None
         self._later(_BREATH if self._training else None if self._resting else _REST)
 
     def _step(self) -> bytes | None:

@@ -64,7 +64,7 @@ def record(scene: Scene, parent: Path, code: str, tries: list[Values]) -> dict[s
         "by_hand": [c["label"] for c in spec["controls"] if c["name"] not in names],
         "spec": spec | {"controls": [c | {"value": start[c["name"]]} for c in controls]},
         "frames": [
-            {k: v for k, v in frame.items() if k not in ("seconds", "bytes") and v != ""}
+            {k: v for k, v in frame.items() if k not in ("seconds", "bytes") and v not in ("", [])}
             for frame in frames.values()
         ],
     }
@@ -124,9 +124,9 @@ def _draw(scene: Scene, values: Values, file: Path) -> dict[str, Any]:
         with warnings.catch_warnings(record=True) as caught, redirect_stdout(io.StringIO()):
             scene.move(values)
             scene.advance()
-            picture = scene.picture(DRAFT)
+            picture, idle = scene.picture(DRAFT), scene.idle()
     except Exception as error:  # the book shows it, as the notebook would
         return {"error": problem(error), "bytes": 0, "seconds": time.perf_counter() - began}
     picture.convert("RGB").save(file, quality=85, method=2)
     made = {"file": file.name, "status": warning(caught), "bytes": file.stat().st_size}
-    return made | {"seconds": time.perf_counter() - began}
+    return made | {"idle": idle, "seconds": time.perf_counter() - began}

@@ -4,12 +4,13 @@ import inspect
 import io
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
 import matplotlib as mpl
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -33,6 +34,7 @@ class Scene:
         setup: Callable[..., object],
         controls: Sequence[Control],
         layout: Layout,
+        idle: Callable[..., Iterable[str]] | None = None,
     ) -> None:
         self.compute, self.draw, self.setup, self.layout = compute, draw, setup, layout
         self.controls = {control.name: control for control in controls}
@@ -55,6 +57,8 @@ class Scene:
                 f"no function uses the control {min(unused)!r}: "
                 "add an argument of that name to compute, draw or setup"
             )
+        self._idle = idle or (lambda: ())
+        self.named["idle"] = _controls_named(self._idle, "idle", 0, self.values)
         self.values = self.after({c.name: Followed() for c in self._followers})
         self.defaults = dict(self.values)
         self.trains, self.compute_seconds = False, 0.0
@@ -74,6 +78,19 @@ class Scene:
     def arguments(self, function: str) -> dict[str, Any]:
         """What the function is given."""
         return self._given(function, self.values)
+
+    def idle(self) -> list[str]:
+        """The controls whose values are not in the picture, as things stand."""
+        found = self._idle(**self.arguments("idle")) or ()
+        names = {found} if isinstance(found, str) else set(found)
+        self.check({name: self.defaults.get(name) for name in names})
+        by_hand = {f"rule {c.name}" for c in self._followers if not self._follows(c)}
+        used = {n for user in self.named.keys() - by_hand - {"idle"} for n in self.named[user]}
+        return [name for name in self.controls if name in names or name not in used]
+
+    def strays(self) -> list[Artist]:
+        """What `draw` put beyond the axes in the last picture. Each has a mark on the edge."""
+        return self._stage().strays
 
     def check(self, values: Mapping[str, Any]) -> dict[str, Any]:
         if unknown := values.keys() - self.controls.keys():
@@ -151,6 +168,9 @@ class Scene:
             self._play(stage)
             stage.figure.draw_without_rendering()
         return stage.figure
+
+    def _follows(self, points: Points) -> bool:
+        return isinstance(self.values[points.name], Followed)
 
     def _settings(self, function: str, values: Mapping[str, Any]) -> dict[str, Any]:
         return {name: values[name] for name in self.named[function]}

@@ -15,11 +15,12 @@ _GAP = "     "
 
 
 def settings(scene: Scene) -> list[str]:
-    """Say where each control stands. One with no readout is named only if it has moved."""
+    """Say where each control in use stands. One with no readout is named only if it has moved."""
+    idle = scene.idle()
     return [
         f"{control.label}: {control.text(scene.values[name])}"
         for name, control in scene.controls.items()
-        if not isinstance(scene.values[name], Followed)
+        if not (name in idle or isinstance(scene.values[name], Followed))
         if scene.values[name] != scene.defaults[name]
         or not (isinstance(control, Resample | Hand) or getattr(control, "hidden", False))
     ]

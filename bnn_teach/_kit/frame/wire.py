@@ -21,7 +21,8 @@ def spec(scene: Scene) -> dict[str, Any]:
 def about(scene: Scene) -> dict[str, Any]:
     """What the browser must know of the picture that has just been painted."""
     points = {name: rows for name, rows in scene.values.items() if isinstance(rows, Followed)}
-    return {"values": encode(scene, scene.values), "panels": scene.panels(), "points": points}
+    values = encode(scene, scene.values)
+    return {"values": values, "panels": scene.panels(), "points": points, "idle": scene.idle()}
 
 
 def encode(scene: Scene, values: Mapping[str, Any]) -> dict[str, Any]:
