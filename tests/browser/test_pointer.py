@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import pdist
 
 pytest.importorskip("playwright", reason="no browser: Playwright is not installed")
 from tools.classroom import place, stroke
@@ -21,7 +22,13 @@ setup = lambda axes: axes[0].set(xscale="log", xlim=(0.1, 1000), ylim=(10, 0))
 other = Explorer(lambda **v: v, lambda axes, v: str(v["spot"]), controls, setup=setup, panels=2)
 other
 """
-CELLS = [EXAMPLE, CLASSES, "digit = bt.explorers.draw_digit()\ndigit"]
+RULED = """
+controls = [Slider("seen", "Seen", 0, 9, 1, integer=True), Slider("spread", "Spread", 0, 2, 1)]
+controls += [Points("data", "Data", lambda seen, spread: seen * [(0.1, spread / 2)], count="seen")]
+ruled = Explorer(lambda data: data, lambda ax, data: str(len(data)), controls)
+ruled
+"""
+CELLS = [EXAMPLE, CLASSES, "digit = bt.explorers.draw_digit()\ndigit", RULED]
 
 
 @pytest.fixture(scope="module")
@@ -100,3 +107,42 @@ def test_a_drawn_digit_is_read(notebook):
     for key in ["Space", *6 * ["ArrowUp"], "Space", "ArrowLeft"]:
         page.keyboard.press(key)
     assert value(notebook, panel, "digit.result[1].labels.tolist()") == [1]
+
+
+@pytest.mark.long
+def test_each_button_does_what_it_says(notebook):
+    (panel, _), data = fresh(notebook, 0), "explorer.values['data']"
+    first = value(notebook, panel, data)
+    panel.press("Remove it")
+    assert "First click" in panel.status.inner_text() and panel.markers.count() == 3
+    panel.press("Clear")
+    for _ in range(12):
+        panel.press("Add a point")
+    assert pdist(value(notebook, panel, data)).min() > 0.2
+    for _ in range(12):
+        notebook.page.keyboard.press("Delete")
+    assert notebook.page.evaluate("document.activeElement.textContent") == "Add a point"
+    assert value(notebook, panel, data).size == 0
+    for _ in range(25):
+        panel.press("Undo")
+    assert value(notebook, panel, data).tolist() == first.tolist()
+
+
+@pytest.mark.long
+def test_a_count_is_true_and_points_that_it_replaces_come_back(notebook):
+    (panel, area), page = fresh(notebook, 3), notebook.page
+    seen, spread = (panel.control(name) for name in ("Seen", "Spread"))
+    for share in (0.2, 0.4, 0.6):
+        page.mouse.click(*place(area, share, 0.2))
+    mine = value(notebook, panel, "ruled.values['data']").tolist()
+    stroke(page, [place(panel.markers.last), place(area, 0.9, 0.9)])
+    panel.press("Undo")
+    assert value(notebook, panel, "ruled.values['data']").tolist() == mine
+    assert (len(mine), seen.inner_text(), spread.inner_text()) == (4, "4", "–")
+    assert spread.evaluate("row => getComputedStyle(row).opacity") == "0.4"
+    seen.locator("input").press("ArrowRight")
+    assert len(value(notebook, panel, "ruled.values['data']")) == 5
+    assert (seen.inner_text(), spread.inner_text()) == ("5", "1")
+    panel.press("Undo")
+    assert value(notebook, panel, "ruled.values['data']").tolist() == mine
+    assert seen.inner_text() == "4"

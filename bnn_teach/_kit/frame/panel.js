@@ -1,10 +1,11 @@
 // An explorer on the page. Python draws every picture; this file holds the controls.
 //
 // `mount` builds the panel. In a notebook, `render` joins it to the kernel; in a book, the frames
-// come from files. A frame is {url, values, status, panels, points}: see `wire.py`.
+// come from files. A frame is {url, values, status, panels, points, idle}: see `wire.py`.
 
 const KEPT_BYTES = 32e6; // of frames drawn ahead, while the explorer is in view
 const MOST_WISHES = 400;
+const MOST_UNDONE = 200;
 const SILENCE = "Waiting for the kernel. If it has stopped, run the cells again.";
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
 const OUR_KEYS = /^(Arrow|Page|Home|End|Delete|Backspace|Enter|[ cnp]$)/;
@@ -12,6 +13,13 @@ const OUR_KEYS = /^(Arrow|Page|Home|End|Delete|Backspace|Enter|[ cnp]$)/;
 function make(parent, tag, className, properties = {}) {
   const element = Object.assign(document.createElement(tag), { className }, properties);
   return parent.appendChild(element);
+}
+
+// Writing even the same text again would make the browser lay the page out.
+function refresh(element, properties) {
+  for (const [name, value] of Object.entries(properties)) {
+    if (element[name] !== value) element[name] = value;
+  }
 }
 
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
@@ -45,9 +53,10 @@ function onDrag(element, ui, begin) {
     event.preventDefault();
     element.focus({ preventScroll: true });
     element.setPointerCapture(event.pointerId);
+    ui.stroke = "begun";
     element.onpointermove = begin(event);
     element.onlostpointercapture = () => {
-      element.onpointermove = null;
+      element.onpointermove = ui.stroke = null;
       ui.release();
     };
   };
@@ -63,15 +72,16 @@ function slider(control, ui) {
   input.onchange = ui.release;
   row.onpointerenter = input.onfocus = () => ui.reach(name);
   return () => {
-    const value = ui.values[name];
-    if (!stops.includes(value)) { // Python may set a value between two stops
-      const at = stops.findIndex((stop) => stop > value);
-      stops.splice(at, 0, value);
-      texts.splice(at, 0, String(Number(value.toPrecision(6))));
+    const value = ui.inUse(name), within = clamp(value, stops[0], stops.at(-1));
+    if (!stops.includes(within)) { // Python may set a value between two stops
+      const at = stops.findIndex((stop) => stop > within);
+      stops.splice(at, 0, within);
+      texts.splice(at, 0, String(Number(within.toPrecision(6))));
     }
-    input.max = stops.length - 1;
-    input.value = stops.indexOf(value);
-    readout.textContent = input.ariaValueText = texts[input.value];
+    const at = stops.indexOf(within), text = value === within ? texts[at] : `${value}`;
+    const ariaValueText = ui.isIdle(name) ? `${text}, not in use` : text;
+    refresh(input, { max: `${stops.length - 1}`, value: `${at}`, ariaValueText });
+    refresh(readout, { textContent: ui.isIdle(name) ? "–" : text });
   };
 }
 
@@ -84,7 +94,7 @@ function menu(row, texts) {
 function choice(control, ui) {
   const select = menu(ui.row(control), control.texts);
   select.onchange = () => ui.move({ [control.name]: select.selectedIndex });
-  return () => select.selectedIndex = ui.values[control.name];
+  return () => refresh(select, { selectedIndex: ui.values[control.name] });
 }
 
 function toggle(control, ui) {
@@ -103,26 +113,44 @@ function markers(control, ui, read, write, nudge) {
   const { label, fewest = 1, most = 1, classes = [] } = control;
   const kind = classes.length && menu(ui.row({ label: "Class of a new point" }), classes);
   const areas = control.panels.map((panel) => ui.area(panel));
-  let chosen = 0;
+  // The point in hand, if any. It is let go when other points take the place of these.
+  let chosen = null, among, adder;
+  const choose = (index, rows = read()) => [chosen, among] = [index, JSON.stringify(rows)];
+  const edit = (rows, index = chosen) => (choose(index, rows), write(rows));
   const place = ({ axes }, [x, y]) => [toData(axes.x, x), toData(axes.y, y)];
   const where = ({ axes }, [x, y]) =>
     [[axes.x, x], [axes.y, y]].map(([table, v]) => v === null ? 0.08 : toShare(table, v));
   const put = (area, at) =>
-    write(read().with(chosen, [...place(area, at), ...read()[chosen].slice(2)]));
+    edit(read().with(chosen, [...place(area, at), ...read()[chosen].slice(2)]));
 
   function change(area, rows, index) {
     if (rows.length < fewest || rows.length > most) {
       return ui.say(`${label}: ${fewest} to ${most} points are allowed.`);
     }
-    chosen = index;
-    write(rows);
-    area.children[chosen]?.focus({ preventScroll: true });
+    edit(rows, index);
+    (area.children[index] ?? adder).focus({ preventScroll: true });
+  }
+  // The first place on a spiral from `from` that is clear of all points, or else the clearest.
+  function vacancy(area, from) {
+    const taken = read().map((row) => where(area, row));
+    const spiral = Array.from(
+      { length: 400 },
+      (_, i) =>
+        [Math.cos, Math.sin].map((wave, k) =>
+          clamp(from[k] + 0.04 * Math.sqrt(i) * wave(2.4 * (i - 1)), 0, 1)
+        ),
+    );
+    const room = ([x, y]) => Math.min(0.039, ...taken.map(([u, v]) => Math.hypot(x - u, y - v)));
+    return spiral.reduce((best, at) => room(at) > room(best) ? at : best);
   }
   const add = (area, at) => {
     const row = [...place(area, at), ...(kind ? [kind.selectedIndex] : [])];
     change(area, [...read(), row], read().length);
   };
-  const remove = (area) => change(area, read().filter((_, i) => i !== chosen), chosen - 1);
+  function remove(area) {
+    if (chosen === null) return ui.say("First click the point to remove.");
+    change(area, read().filter((_, i) => i !== chosen), Math.max(chosen - 1, 0));
+  }
 
   function press(area, event) {
     const rows = read(), [x, y] = where(area, rows[chosen]), arrow = ARROWS[event.key];
@@ -131,23 +159,26 @@ function markers(control, ui, read, write, nudge) {
     else if (arrow) put(area, [x + step * arrow[0], y + step * arrow[1]]);
     else if (turn) change(area, rows, (chosen + turn + rows.length) % rows.length);
     else if (fewest === most && event.key !== "c") return;
-    else if (event.key === "Enter" && !event.shiftKey) add(area, [x + 0.04, y]);
+    else if (event.key === "Enter" && !event.shiftKey) add(area, vacancy(area, [x, y]));
     else if (/^(Delete|Backspace)$/.test(event.key)) remove(area);
     else if (event.key === "c" && kind) {
-      write(rows.with(chosen, rows[chosen].with(2, (rows[chosen][2] + 1) % classes.length)));
+      edit(rows.with(chosen, rows[chosen].with(2, (rows[chosen][2] + 1) % classes.length)));
     } else return;
     event.preventDefault();
   }
 
   function marker(area, index) {
     const mark = make(area, "button", "bnn-marker", { type: "button" });
-    mark.onfocus = () => chosen = index;
-    mark.onkeydown = (event) => press(area, event);
+    mark.onfocus = () => (choose(index), ui.set({}));
+    mark.onkeydown = (event) => (choose(index), press(area, event));
     mark.ondblclick = () => fewest < most && remove(area);
     onDrag(mark, ui, (down) => {
-      chosen = index;
+      choose(index);
       const from = where(area, read()[index]), grip = shares(down, area);
-      return (event) => put(area, shares(event, area).map((s, k) => from[k] + s - grip[k]));
+      return (event) => {
+        choose(index);
+        put(area, shares(event, area).map((s, k) => from[k] + s - grip[k]));
+      };
     });
   }
 
@@ -156,22 +187,27 @@ function markers(control, ui, read, write, nudge) {
       area.classList.add("bnn-open");
       area.onclick = (event) => event.target === area && add(area, shares(event, area));
     }
-    ui.button("Add a point", () => add(areas[0], [0.5, 0.5]));
+    adder = ui.button("Add a point", () => add(areas[0], vacancy(areas[0], [0.5, 0.5])));
     ui.button("Remove it", () => remove(areas[0]));
+    if (!fewest) ui.button("Clear", () => write([]));
   }
   ui.hint(fewest < most ? "Drag a point. Click to add; double-click to remove." : "Drag a ring.");
   return () => {
     const rows = read();
-    chosen = clamp(chosen, 0, Math.max(rows.length - 1, 0));
+    if (among !== JSON.stringify(rows) || !rows.length) chosen = null;
     for (const area of areas.filter((area) => area.axes)) {
       while (area.children.length > rows.length) area.lastChild.remove();
       while (area.children.length < rows.length) marker(area, area.children.length);
       area.classList.toggle("bnn-crowd", rows.length > 15);
+      area.hidden = control.names.every(ui.isIdle);
       rows.forEach((row, i) => {
         const mark = area.children[i], [x, y] = where(area, row).map((s) => clamp(s, 0, 1));
-        mark.style.cssText = `left: ${100 * x}%; bottom: ${100 * y}%`;
-        mark.tabIndex = i === chosen && area === areas[0] ? 0 : -1;
-        mark.ariaLabel = `${label} ${i + 1} of ${rows.length}: ${row.join(", ")}`;
+        Object.assign(mark.style, { left: `${100 * x}%`, bottom: `${100 * y}%` });
+        mark.classList.toggle("bnn-chosen", i === chosen && fewest < most);
+        refresh(mark, {
+          tabIndex: i === (chosen ?? 0) && area === areas[0] ? 0 : -1,
+          ariaLabel: `${label} ${i + 1} of ${rows.length}: ${row.join(", ")}`,
+        });
       });
     }
   };
@@ -179,7 +215,7 @@ function markers(control, ui, read, write, nudge) {
 
 function points(control, ui) {
   const { name } = control, read = () => ui.values[name] ?? ui.frame.points?.[name] ?? [];
-  return markers(control, ui, read, (rows) => ui.move({ [name]: rows }));
+  return markers({ ...control, names: [name] }, ui, read, (rows) => ui.move({ [name]: rows }));
 }
 
 // One marker for the sliders that lie along a panel's two axes.
@@ -189,7 +225,11 @@ function handleOf(sliders, ui) {
     ui.move(Object.fromEntries(pair.flatMap((c, k) => c ? [[c.name, value(c, k)]] : [])));
   const index = (c) => c.stops.indexOf(nearest(c.stops, ui.values[c.name]));
   return markers(
-    { label: sliders.map((c) => c.label).join(" and "), panels: [sliders[0].panel] },
+    {
+      label: sliders.map((c) => c.label).join(" and "),
+      names: sliders.map((c) => c.name),
+      panels: [sliders[0].panel],
+    },
     ui,
     () => [pair.map((c) => c ? ui.values[c.name] : null)],
     ([row]) => move((c, k) => nearest(c.stops, row[k])),
@@ -250,7 +290,11 @@ export function mount(parent, spec, source) {
   const status = make(footer, "span", "bnn-status", { role: "status" });
   const error = make(root, "div", "bnn-error", { role: "alert", hidden: true });
   const defaults = Object.fromEntries(spec.controls.map((c) => [c.name, c.value]));
-  const areas = [], closing = new AbortController();
+  const areas = [], rows = new Map(), closing = new AbortController();
+  // What Undo takes back: points, pads, and the controls that would replace the points.
+  const hands = spec.controls.filter((c) => c.kind === "pad" || c.fewest < c.most), past = [];
+  const handiwork = (values) => JSON.stringify(hands.map((c) => values[c.name]));
+  const counted = (name) => ui.values[hands.find((c) => c.count === name)?.name];
   const digits = spec.controls.flatMap((c) => c.kind === "slider" ? c.texts : []);
   root.style.cssText = `max-width: ${spec.width}px; --bnn-shape: ${spec.width} / ${spec.height};
     --bnn-digits: ${Math.max(0, ...digits.map((text) => text.length))}`;
@@ -265,8 +309,11 @@ export function mount(parent, spec, source) {
     close: () => closing.abort(),
     hint: (text) => status.dataset.hint ??= text,
     button: (textContent, onclick) => make(buttons, "button", "", { textContent, onclick }),
-    row({ label, hidden }) {
+    inUse: (name) => counted(name)?.length ?? ui.values[name],
+    isIdle: (name) => Boolean(ui.frame.idle?.includes(name)) && !counted(name),
+    row({ name, label, hidden }) {
       const row = make(grid, "label", "bnn-control", { hidden });
+      rows.set(name, row);
       make(row, "span", "bnn-label", { textContent: label });
       return make(row, "span", "bnn-input");
     },
@@ -281,13 +328,14 @@ export function mount(parent, spec, source) {
         spec.controls.map(({ name }) => (name in changes ? changes : ui.values)[name]),
       ),
     move(changes) {
-      const before = ui.key({});
-      ui.set(ui.key(changes) === before ? {} : changes = ui.implied(changes));
-      if (ui.key({}) !== before) source.move(changes);
+      const same = ([name, value]) => JSON.stringify(value) === JSON.stringify(ui.inUse(name));
+      if (Object.entries(changes).every(same)) ui.set({});
+      else go(ui.implied(changes));
     },
     set(values) {
       Object.assign(ui.values, values);
       for (const update of updates) update();
+      for (const [name, row] of rows) row.classList.toggle("bnn-idle", ui.isIdle(name));
     },
     show(frame) {
       ui.frame = frame;
@@ -301,12 +349,29 @@ export function mount(parent, spec, source) {
       ui.set({});
     },
     say(text, problem) {
-      status.textContent = status.title = text ?? "";
-      error.textContent = problem ?? "";
-      error.hidden = !problem;
+      refresh(status, { textContent: text ?? "", title: text ?? "" });
+      refresh(error, { textContent: problem ?? "", hidden: !problem });
     },
     enable: (on) => body.disabled = !on,
   };
+
+  function go(changes) {
+    if (handiwork({ ...ui.values, ...changes }) !== handiwork(ui.values) && ui.stroke !== "noted") {
+      const names = hands.flatMap((c) => [c.name, ...c.follows ?? []]);
+      past.push(Object.fromEntries(names.map((name) => [name, ui.values[name]])));
+      past.splice(0, past.length - MOST_UNDONE);
+      ui.stroke &&= "noted";
+    }
+    ui.set(changes);
+    source.move(changes);
+  }
+
+  function undo() {
+    const before = past.pop();
+    if (!before) return ui.say("There is nothing to undo.");
+    ui.set(before);
+    source.move(before);
+  }
 
   const tied = spec.controls.filter((control) => control.handle);
   const updates = [
@@ -315,7 +380,8 @@ export function mount(parent, spec, source) {
       handleOf(tied.filter((c) => c.panel === panel), ui)
     ),
   ];
-  ui.button("Reset", () => source.move((ui.set(defaults), defaults)));
+  if (hands.length) ui.button("Undo", undo);
+  ui.button("Reset", () => go(defaults));
   for (const row of grid.children) row.lastChild.firstChild.ariaLabel = row.firstChild.textContent;
   ui.set({});
 

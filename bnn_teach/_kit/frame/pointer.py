@@ -56,6 +56,7 @@ class Points(_OnThePicture):
     panel: where they can be touched; a list names several panels.
     classes: names for a third column, which counts them from 0.
     fewest, most: how many points there may be.
+    count: the slider that tells the function how many to make. It counts those placed by hand too.
     """
 
     name: str
@@ -66,12 +67,15 @@ class Points(_OnThePicture):
     classes: Sequence[str] = ()
     fewest: int = 0
     most: int = 200
+    count: str | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.classes, str) or len(self.classes) == 1:
             raise ValueError(f"points {self.name!r} need a list of at least two classes, or none")
         if not 0 <= self.fewest <= self.most:
             raise ValueError(f"points {self.name!r} need 0 <= fewest <= most")
+        if self.count is not None and self.count not in self.follows:
+            raise ValueError(f"count={self.count!r} must be an argument of the points' function")
         if not callable(self.value):
             object.__setattr__(self, "value", self.check(self.value))
 

@@ -68,7 +68,7 @@ def _describe(scene: Scene, control: Control) -> dict[str, Any]:
     if isinstance(control, Hand):
         found["panels"], kind = control.panels, "points"
     if isinstance(control, Points):
-        found |= {key: getattr(control, key) for key in ("fewest", "most", "follows")}
+        found |= {key: getattr(control, key) for key in ("fewest", "most", "follows", "count")}
         found["classes"] = list(map(str, control.classes))
     if isinstance(control, Pad):
         found["size"], kind = control.size, "pad"
