@@ -23,6 +23,7 @@ from bnn_teach.explorers.evidence_line import (
     scale_sliders,
     surface_axes,
 )
+from bnn_teach.explorers.limits import reach
 from bnn_teach.gaussian import normal_log_density
 from bnn_teach.proposal import PRIOR_SHARE, mixture_log_ratio
 from bnn_teach.snis import effective_sample_size, normalise, snis
@@ -43,13 +44,13 @@ class _Average:
     averaged: NDArray
 
 
-def _averaged_density(x: NDArray, y: NDArray, reach: float = 4.5) -> NDArray:
+def _averaged_density(x: NDArray, y: NDArray, end: float = 4.5) -> NDArray:
     """The prediction at _NEW_X, averaged over the hyperparameters' posterior.
 
-    Their logarithms have standard normal priors about _TYPICAL_SDS, followed out to `reach`.
+    Their logarithms have standard normal priors about _TYPICAL_SDS, followed out to `end`.
     A flat prior would not do: the evidence stays above zero as the prior sd goes to zero.
     """
-    z = np.linspace(-reach, reach, int(20 * reach))
+    z = np.linspace(-end, end, int(20 * end))
     sds = np.outer(_TYPICAL_SDS, np.exp(z))
 
     def evidence_at(x: NDArray, y: NDArray) -> NDArray:
@@ -112,11 +113,16 @@ def best_hyperparameters() -> Explorer:
         Slider("points", "Points seen, N", 2, POINTS, POINTS, integer=True),
         Toggle("best", "Use the peak instead"),
     ]
-    return Explorer(compute, draw, controls, setup=setup, panels=3, height=350)
+
+    def idle(best: bool) -> list[str]:
+        return ["prior_sd", "noise_sd"] if best else []
+
+    return Explorer(compute, draw, controls, setup=setup, panels=3, height=350, idle=idle)
 
 
 _RUNS = 5
 _MOST_SAMPLES = 3000
+_PLANE = np.array([[-1.5, -2.5], [3, 1.5]])  # two corners of the panel round the posterior
 _PRIOR_SHARES = {"prior": 1.0, "vi": 0.0, "mixed": PRIOR_SHARE}
 
 
@@ -127,7 +133,7 @@ class _Weighted:
     importance: NDArray  # (runs, S)
     running: NDArray  # each run's estimate from its first 1, 2, ..., S samples
     exact: float
-    agrees: bool = True  # whether the reader's formula, if there is one, gives these weights
+    verdict: formulas.Verdict
 
 
 def importance_sampling(formula: formulas.Formula | None = None) -> Explorer:
@@ -137,6 +143,11 @@ def importance_sampling(formula: formulas.Formula | None = None) -> Explorer:
     """
     x, y = line_data()
     design, surface = linear.design(x), Surface.of(x, y)
+
+    def right(log_likelihood: NDArray, log_prior: NDArray, log_proposal: NDArray) -> NDArray:
+        return normalise(log_likelihood + log_prior - log_proposal)
+
+    normalised = formulas.Editable(formula, right, lambda numbers: (*numbers(3, 7),), "weights")
 
     @lru_cache(maxsize=1)
     def randomness(seed: int) -> tuple[NDArray, NDArray]:
@@ -156,36 +167,39 @@ def importance_sampling(formula: formulas.Formula | None = None) -> Explorer:
         # By Bayes' rule, which is quicker than a sum over the points.
         log_evidence = linear.log_evidence(design, y, prior=prior, noise_sd=noise_sd)
         log_likelihood = log_evidence + posterior.log_prob(weights) - log_prior
-        importance = right = normalise((log_likelihood + log_ratio).T).T
-        if formula is not None:
-            runs = zip(log_likelihood, log_prior, log_prior - log_ratio, strict=True)
-            importance = np.vstack([formulas.call(formula, r, weights=(samples,)) for r in runs])
+        runs = list(map(normalised, log_likelihood, log_prior, log_prior - log_ratio))
+        importance, verdict = np.array([r.value for r in runs]), min(r.verdict for r in runs)
         log_variances = np.full(weights.shape, 2 * np.log(prior_sd))
         scores = elementwise_grad(normal_log_density, 2)(weights, 0, log_variances).sum(axis=-1)
-        floored = importance + 1e-300  # a run's first few weights may all round to zero
-        running = np.cumsum(floored * scores, axis=1) / np.cumsum(floored, axis=1)
-        running *= importance.sum(axis=1, keepdims=True)  # 1, unless the formula forgot it
+        # The share of a run's importance that its first samples have. It may round to zero.
+        floored = np.where(importance == 0, 1e-300, importance)
+        so_far = np.cumsum(np.abs(floored), axis=1)
+        running = np.cumsum(floored * scores, axis=1) / so_far * so_far[:, -1:]
         gaussians = {"prior": prior, "posterior": posterior, "q": q}
         exact = surface.gradient(prior_sd, noise_sd)[0]
-        return _Weighted(
-            gaussians, weights[0], importance, running, exact, formulas.same(importance, right)
-        )
+        return _Weighted(gaussians, weights[0], importance, running, exact, verdict)
 
     def setup(axes: list[Axes]) -> None:
         plane, error = axes
-        plane.set(xlim=(-1.5, 3), ylim=(-2.5, 1.5), xlabel="slope", ylabel="bias")
+        plane.set(xlim=_PLANE[:, 0], ylim=_PLANE[:, 1], xlabel="slope", ylabel="bias")
         plane.set_title("One run: area shows importance")
         error.axhline(0, color=plots.TRUTH, linewidth=1.5)
-        error.set(xscale="log", xlim=(1, _MOST_SAMPLES), ylim=(-2.05, 2.05))
+        error.set(xscale="log", xlim=(1, _MOST_SAMPLES))
+        error.set_yscale("asinh", linear_width=1)
+        error.yaxis.set_major_formatter("{x:.3g}")
+        error.minorticks_off()
         error.set_xticks([1, 10, 100, 1000], ["1", "10", "100", "1,000"])
-        error.set(xlabel="samples used", ylabel="estimate − exact, cut at ±2")
+        error.set(xlabel="samples used", ylabel="estimate − exact")
         error.set_title("Five runs: error in the prior's gradient")
 
     def draw(axes: list[Axes], result: _Weighted, samples: int) -> str:
         plane, error = axes
         importance, colour = result.importance[0], plots.COLOURS["proposal"]
-        plots.points(plane, *result.weights.T, color="#999999", markersize=2, zorder=1)
+        # Beyond the panel, only a sample that has some importance is worth a mark.
+        near = np.all(result.weights == result.weights.clip(*_PLANE), axis=1)
+        plots.points(plane, *result.weights[near].T, color="#999999", markersize=2, zorder=1)
         heavy = np.argsort(importance)[-60:]
+        heavy = heavy[near[heavy] | (importance[heavy] > 0.01)]
         sizes = 900 * importance[heavy].clip(0, 1)
         slopes, biases = result.weights[heavy].T
         plane.scatter(slopes, biases, sizes, colour, alpha=0.6, linewidths=0)
@@ -197,13 +211,17 @@ def importance_sampling(formula: formulas.Formula | None = None) -> Explorer:
             gaussian = result.gaussians[name]
             plots.ellipse(plane, gaussian.mean, gaussian.covariance, color=shade, label=label)
         used = np.unique(np.geomspace(1, samples, 150).round().astype(int))
-        errors = np.clip(result.running[:, used - 1] - result.exact, -2, 2)
+        errors = result.running[:, used - 1] - result.exact
         plots.functions(error, used, errors, color=colour, alpha=0.7)
-        if formula is not None:
-            formulas.verdict(plane, result.agrees)
-        ess = np.minimum(effective_sample_size(result.importance.T + 1e-100), 1e9)
+        limit = reach(1.5 * np.abs(errors[:, -1]), 4)
+        ticks = [-0.75 * limit, -1, 0, 1, 0.75 * limit]
+        error.set(ylim=(-limit, limit), yticks=ticks)
+        result.verdict.write(error)
+        if not (quality := formulas.unlike_weights(result.importance.T)):
+            ess = effective_sample_size(result.importance.T)
+            quality = f"ESS {ess.min():,.0f} to {ess.max():,.0f} of {samples:,}"
         return (
-            f"ESS {ess.min():,.0f} to {ess.max():,.0f} of {samples:,};  estimates "
+            f"{quality};  estimates "
             f"{result.running[:, -1].min():.2f} to {result.running[:, -1].max():.2f};  "
             f"exact {result.exact:.2f}"
         )

@@ -118,6 +118,10 @@ def estimator_arrows() -> Explorer:
         surface = Surface.of(*line_data(points), estimator)
         return surface, Relief.of(surface.grid())
 
+    def idle(estimator: str, proposal: str) -> list[str]:
+        undefined = proposal == "published" and estimator not in snis.PER_UNIT
+        return ["samples", "seed"] if undefined else []
+
     def compute(
         estimator: str,
         proposal: str,
@@ -130,7 +134,7 @@ def estimator_arrows() -> Explorer:
         evidence, target = landscape(points, "score"), landscape(points, estimator)
         exact = evidence[0].gradient(prior_sd, noise_sd), target[0].gradient(prior_sd, noise_sd)
         result = _Arrows((evidence[1], target[1]), exact)
-        if proposal == "published" and estimator not in snis.PER_UNIT:
+        if idle(estimator, proposal):
             yield replace(result, note=f"{estimator} has no published proposal: choose another")
             return
         x, y = line_data(points)
@@ -202,7 +206,7 @@ def estimator_arrows() -> Explorer:
         Slider("points", "Points seen, N", 1, POINTS, POINTS, integer=True),
         Resample(),
     ]
-    return Explorer(compute, draw, controls, setup=setup, panels=2, height=440)
+    return Explorer(compute, draw, controls, setup=setup, panels=2, height=440, idle=idle)
 
 
 def _normal(estimator: str, model: BNN, rows: int, samples: int, rng: Generator) -> list[NDArray]:
@@ -232,8 +236,12 @@ _SAMPLES = 1000
 class _Proposed:
     posterior: MeanField  # of each point's noise, (N, 1)
     proposal: MeanField  # its Gaussian part, (N, 1) or (1, 1)
-    ess: NDArray  # (N,)
-    package_ess: NDArray  # the same, unless the reader's formula differs
+    noise: NDArray  # (S, N)
+    weights: formulas.Answer  # (S, N)
+
+    @property
+    def ess(self) -> NDArray:
+        return snis.effective_sample_size(self.weights.value)
 
 
 def noise_proposals(formula: formulas.Formula | None = None) -> Explorer:
@@ -244,6 +252,11 @@ def noise_proposals(formula: formulas.Formula | None = None) -> Explorer:
     x, y = line_data()
     grid = np.linspace(0, 2, 30)
 
+    def right(log_likelihood: NDArray, log_ratio: NDArray) -> NDArray:
+        return snis.normalise(log_likelihood + log_ratio)
+
+    by_point = formulas.Editable(formula, right, lambda numbers: (*numbers(2, 7, 3),), "weights")
+
     def compute(proposal: str, prior_sd: float, noise_sd: float, seed: int) -> _Proposed:
         model = line_model(prior_sd, noise_sd)
         sd = prior_sd * np.hypot(x, 1)[:, None]
@@ -253,14 +266,11 @@ def noise_proposals(formula: formulas.Formula | None = None) -> Explorer:
             best = _updated(gain.sum(keepdims=True), pull.sum(keepdims=True))
         else:
             best = _updated(gain, pull) if proposal == "repaired" else _updated(0 * gain, 0 * pull)
-        drawn = _draw(proposal, best, "lrt_pointwise", model, POINTS, _SAMPLES, default_rng(seed))
-        ess = right = snis.lrt_pointwise(model, x[:, None], y, *drawn, 1.0)[1]
-        if formula is not None:
-            outputs = model.forward_lrt(model.prior, x[:, None], drawn[0])
-            arguments = model.likelihood.log_prob(outputs, y), drawn[1]
-            (weights,) = formulas.call(formula, arguments, weights=(_SAMPLES, POINTS))
-            ess = np.minimum(snis.effective_sample_size(weights + 1e-100), 1e9)
-        return _Proposed(_updated(gain, pull), best, ess, right)
+        rng = default_rng(seed)
+        noise, log_ratio = _draw(proposal, best, "lrt_pointwise", model, POINTS, _SAMPLES, rng)
+        outputs = model.forward_lrt(model.prior, x[:, None], noise)
+        weights = by_point(model.likelihood.log_prob(outputs, y), log_ratio)
+        return _Proposed(_updated(gain, pull), best, noise[0][..., 0], weights)
 
     def setup(axes: list[Axes]) -> None:
         data, noise, ess = axes
@@ -290,11 +300,16 @@ def noise_proposals(formula: formulas.Formula | None = None) -> Explorer:
                 label=label,
                 solid_capstyle="round",
             )
-        plots.points(ess, x, np.log10(result.ess).clip(-0.05, 3.1), color=colour)
-        if formula is not None:
-            formulas.verdict(data, agrees := formulas.same(result.ess, result.package_ess))
-            if not agrees:
-                plots.points(ess, x, np.log10(result.package_ess), marker="x", label="package")
+        weights, right, verdict = result.weights
+        verdict.write(data)
+        if verdict is formulas.Verdict.DIFFERS:
+            means = np.sum(weights * result.noise, axis=0)
+            plots.points(noise, x, means, color=plots.APPROXIMATION, label="your weighted mean")
+            sizes = snis.effective_sample_size(right)
+            plots.points(ess, x, np.log10(sizes), marker="x", label="package")
+        if fault := formulas.unlike_weights(weights):
+            return f"no ESS: {fault}"
+        plots.points(ess, x, np.log10(result.ess), color=colour)
         return f"median ESS {np.median(result.ess):,.0f}, least {result.ess.min():,.0f}"
 
     controls: list[Control] = [

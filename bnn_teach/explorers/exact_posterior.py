@@ -1,18 +1,19 @@
 """The explorers of lecture 03: a line's posterior, Occam's razor, and the O-rings on a grid."""
 
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from bnn_teach import Bernoulli, Gaussian, datasets, linear, plots
 from bnn_teach._kit.frame import Choice, Explorer, Points, Resample, Slider
 from bnn_teach._kit.frame.controls import Control
 from bnn_teach.explorers import formulas
+from bnn_teach.explorers.limits import reach
 from bnn_teach.layers import with_ones
 
 __all__ = ["line_posterior", "occams_razor", "oring_grid"]
@@ -29,30 +30,40 @@ class LineBelief(NamedTuple):
     x: NDArray
     y: NDArray
     posterior: linear.Normal
+    right: linear.Normal  # the same, unless the reader's formula differs
+    verdict: formulas.Verdict
 
 
 def _draw_prior(ax: Axes, prior_sd: float, label: str) -> None:
-    circle = plots.ellipse(ax, (0, 0), prior_sd**2 * np.eye(2), color=plots.PRIOR, label=label)
-    circle.set_linewidth(3.5)
-    farthest_corner = np.hypot(np.abs(ax.get_xlim()).max(), np.abs(ax.get_ylim()).max())
-    if circle.get_xy().max() > farthest_corner:
-        ax.text(0.03, 0.03, "prior: off the axes", transform=ax.transAxes, size=12, color="#555555")
+    plots.ellipse(ax, (0, 0), prior_sd**2 * np.eye(2), color=plots.PRIOR, lw=3.5, label=label)
 
 
-def _magnify(ax: Axes, belief: linear.Normal) -> None:
+def _ellipses(ax: Axes, belief: LineBelief, factor: int = 1, shift: ArrayLike = 0) -> None:
+    """The posterior, and the right one if that is another."""
+    looks: list[dict[str, Any]] = [{"label": "posterior"}]
+    if belief.verdict is formulas.Verdict.DIFFERS:
+        looks.append({"label": "package", "color": plots.DATA, "linestyle": "--"})
+    for each, look in zip((belief.posterior, belief.right), looks, strict=False):
+        plots.ellipse(ax, factor * each.mean + shift, factor**2 * each.covariance, zorder=3, **look)
+
+
+def _magnify(ax: Axes, belief: LineBelief) -> None:
     """Once the ellipse is small, show it again in a corner, with the truth, many times larger."""
-    ends = np.array([belief.mean - 2.5 * belief.sd, belief.mean + 2.5 * belief.sd, TRUE_LINE])
-    centre, factor = (
-        (ends.min(axis=0) + ends.max(axis=0)) / 2,
-        int(2.1 / np.ptp(ends, axis=0).max()),
-    )
+    both = belief.posterior, belief.right
+    ends = np.array([TRUE_LINE, *(q.mean + side * q.sd for q in both for side in (-2.5, 2.5))])
+    factor = int(2.1 / np.ptp(ends, axis=0).max())
     if factor < 3:
         return
+    shift = (-1.5, 1.3) - factor * (ends.min(axis=0) + ends.max(axis=0)) / 2
     plots.band(ax, [-2.9, -0.1], 0.1, 2.9, color="#f2f2f2", alpha=1, zorder=2.5)
-    mean, truth = (factor * (w - centre) + (-1.5, 1.3) for w in (belief.mean, TRUE_LINE))
-    plots.ellipse(ax, mean, factor**2 * belief.covariance, zorder=3)
-    plots.points(ax, *truth, color=plots.TRUTH, marker="+", ms=10, mew=2)
+    _ellipses(ax, belief, factor, shift)
+    plots.points(ax, *(factor * TRUE_LINE + shift), color=plots.TRUTH, marker="+", ms=10, mew=2)
     ax.text(-1.5, 2.5, f"{factor} × larger", ha="center", size=11)
+
+
+def _update(design: NDArray, y: NDArray, prior_sd: float, noise_sd: float) -> tuple[NDArray, ...]:
+    exact = linear.posterior(design, y, prior=linear.isotropic(2, sd=prior_sd), noise_sd=noise_sd)
+    return exact.mean, exact.covariance
 
 
 def line_posterior(formula: formulas.Formula | None = None) -> Explorer:
@@ -69,22 +80,26 @@ def line_posterior(formula: formulas.Formula | None = None) -> Explorer:
         y = design @ TRUE_LINE + TRUE_NOISE_SD * rng.standard_normal(seen)
         return np.column_stack([design[:, 0], y])
 
-    def exactly(x: NDArray, y: NDArray, prior_sd: float, noise_sd: float) -> linear.Normal:
-        prior = linear.isotropic(2, sd=prior_sd)
-        return linear.posterior(with_ones(x[:, None]), y, prior=prior, noise_sd=noise_sd)
+    def trial(numbers: formulas.Numbers) -> tuple[Any, ...]:
+        return numbers(5, 2), numbers(5), *np.abs(numbers(2))
+
+    update = formulas.Editable(formula, _update, trial, "mean and the covariance")
 
     def compute(prior_sd: float, noise_sd: float, points: NDArray) -> LineBelief:
         x, y = points.T
-        if formula is None:
-            return LineBelief(x, y, exactly(x, y, prior_sd, noise_sd))
-        arguments = with_ones(x[:, None]), y, prior_sd, noise_sd
-        moments = formulas.call(formula, arguments, mean=(2,), covariance=(2, 2))
-        return LineBelief(x, y, linear.Normal(*moments))
+        moments, right, verdict = update(with_ones(x[:, None]), y, prior_sd, noise_sd)
+        try:
+            posterior = linear.Normal(*moments)
+            np.linalg.cholesky(posterior.covariance)
+        except ValueError:
+            raise update.error("must return a symmetric, positive definite covariance.") from None
+        return LineBelief(x, y, posterior, linear.Normal(*right), verdict)
 
     def setup(axes: list[Axes]) -> None:
         weights, data = axes
         plots.points(weights, *TRUE_LINE, color=plots.TRUTH, marker="+", ms=10, mew=2)
-        weights.set(xlim=(-3, 3), ylim=(-3, 3), aspect="equal", xlabel="slope", ylabel="bias")
+        weights.set(aspect="equal", xlabel="slope", ylabel="bias")
+        weights.yaxis.set_label_coords(-0.2, 0.5)  # room for the ticks of wider axes
         weights.set_title("Weights: 95% regions")
         data.plot(grid, on_grid @ TRUE_LINE, "--", color=plots.TRUTH, label="truth", zorder=4)
         data.set(xlim=(-2, 2), ylim=(-4, 3), xlabel="x", ylabel="y")
@@ -93,30 +108,23 @@ def line_posterior(formula: formulas.Formula | None = None) -> Explorer:
     def draw(axes: list[Axes], belief: LineBelief, prior_sd: float, noise_sd: float) -> str:
         weights, data = axes
         exact = belief.posterior
+        limit = reach([1.1 * np.abs(q.mean) + 1.75 * q.sd for q in (exact, belief.right)], 3)
+        ticks = np.array([-2, 0, 2]) * limit / 3
+        weights.set(xlim=(-limit, limit), ylim=(-limit, limit), xticks=ticks, yticks=ticks)
         _draw_prior(weights, prior_sd, "prior")
-        plots.ellipse(weights, exact.mean, exact.covariance, label="posterior")
+        _ellipses(weights, belief)
         draws = exact.sample(samples=12)
         plots.points(weights, *draws.T, color=plots.POSTERIOR, markersize=4, zorder=3)
-        _magnify(weights, exact)
-        if formula is not None:
-            right = exactly(belief.x, belief.y, prior_sd, noise_sd)
-            agrees = all(map(formulas.same, vars(exact).values(), vars(right).values()))
-            formulas.verdict(data, agrees)
-            if not agrees:
-                plots.ellipse(
-                    weights,
-                    right.mean,
-                    right.covariance,
-                    color=plots.DATA,
-                    ls="--",
-                    label="package",
-                )
+        _magnify(weights, belief)
+        belief.verdict.write(data)
         mean, sd = linear.predict(exact, on_grid)
         total = 1.96 * np.hypot(sd, noise_sd)
         plots.band(data, grid, mean - total, mean + total, color=plots.NOISE, label="with noise")
         plots.band(data, grid, mean - 1.96 * sd, mean + 1.96 * sd, alpha=0.15)
         plots.functions(data, grid[[0, -1]], draws @ on_grid[[0, -1]].T)
         plots.points(data, belief.x, belief.y, label="data")
+        if not len(belief.x) and belief.verdict is not formulas.Verdict.DIFFERS:
+            return "With no points, the posterior is the prior. Click on the right to add one."
         (slope, bias), (slope_sd, bias_sd) = exact.mean, exact.sd
         return (
             f"Mean ± sd: slope {slope:.2f} ± {slope_sd:.2f}, bias {bias:.2f} ± {bias_sd:.2f}.  "
@@ -128,13 +136,20 @@ def line_posterior(formula: formulas.Formula | None = None) -> Explorer:
         Slider("noise_sd", "Noise sd (assumed)", 0.03, 3, TRUE_NOISE_SD, log=True),
         Slider("seen", "Points seen", 0, _MOST_POINTS, 1, integer=True),
         Resample(),
-        Points("points", "Data", simulated, panel=1),
+        Points("points", "Data", simulated, panel=1, count="seen"),
     ]
-    return Explorer(compute, draw, controls, setup=setup, panels=2, width_ratios=(1, 1.5))
+    return Explorer(
+        compute,
+        draw,
+        controls,
+        setup=setup,
+        panels=2,
+        width_ratios=(1, 1.5),
+        idle=lambda points: [] if len(points) else ["seed"],
+    )
 
 
 DEGREES = np.arange(10)
-_LOWEST = -70
 
 
 class Polynomials(NamedTuple):
@@ -170,8 +185,8 @@ def occams_razor() -> Explorer:
         fit, scores = axes
         fit.plot(grid, cubic(grid), "--", color=plots.TRUTH, label="truth")
         fit.set(xlim=(-2.3, 2.3), ylim=(-3.5, 3.5), xlabel="x", ylabel="y", title="One degree")
-        scores.set(xlim=(-0.5, 9.5), ylim=(_LOWEST - 3, 25), xticks=DEGREES, xlabel="degree")
-        scores.set(ylabel="log probability of the data", title="Every degree (▼ is off the scale)")
+        scores.set(xlim=(-0.5, 9.5), xticks=DEGREES, xlabel="degree")
+        scores.set(ylabel="log probability of the data", title="Every degree")
 
     def draw(
         axes: list[Axes], found: Polynomials, degree: int, prior_sd: float, noise_sd: float
@@ -185,14 +200,15 @@ def occams_razor() -> Explorer:
         fit.plot(grid, on_grid @ found.best_weights[degree], color=_MAP, lw=3.5, label="best fit")
         fit.plot(grid, mean, color=plots.POSTERIOR, label="posterior (95% band) and evidence")
         plots.band(fit, grid, mean - 1.96 * sd, mean + 1.96 * sd)
-        plots.band(scores, [degree - 0.4, degree + 0.4], -100, 100, color=plots.MUTED, alpha=0.2)
+        low = -reach(-1.1 * found.log_evidence.max(), 75)
+        scores.set_ylim(low, 25)
+        plots.band(scores, [degree - 0.4, degree + 0.4], low, 25, color=plots.MUTED, alpha=0.2)
         for values, colour in [
             (found.best_log_likelihood, _MAP),
             (found.log_evidence, plots.POSTERIOR),
         ]:
-            scores.plot(DEGREES, values, "o-", color=colour, markevery=values > _LOWEST)
-            below = DEGREES[values <= _LOWEST]
-            plots.points(scores, below, np.full(len(below), _LOWEST), color=colour, marker="v")
+            scores.plot(DEGREES, values, color=colour)
+            plots.points(scores, DEGREES, values, color=colour, markersize=7)
         best = found.log_evidence.argmax()
         return (
             f"Log evidence {found.log_evidence[degree]:.1f} at degree {degree}.  "

@@ -17,6 +17,7 @@ from bnn_teach._fits.loop import states_of
 from bnn_teach._kit.frame import Choice, Explorer, Resample, Slider, Toggle
 from bnn_teach._kit.frame.controls import Control
 from bnn_teach.explorers import formulas
+from bnn_teach.explorers.limits import reach
 from bnn_teach.gaussian import Layerwise, kl, normal_log_density
 
 __all__ = ["gradient_clouds", "gradient_race", "step_gradient"]
@@ -60,6 +61,7 @@ class StepEstimates(NamedTuple):
     smoothed: NDArray
     exact: float
     estimates: dict[str, NDArray]
+    verdict: formulas.Verdict
 
 
 def gradient_clouds() -> Explorer:
@@ -69,7 +71,7 @@ def gradient_clouds() -> Explorer:
         axes[0].set(xlim=(-_REACH[0], _REACH[0]), ylim=(-_REACH[1], _REACH[1]))
         axes[0].set(xlabel="derivative by the mean", ylabel="derivative by the log variance")
         axes[0].set_title(f"{ESTIMATES} estimates, for one weight")
-        axes[1].set(xscale="log", yscale="log", xlim=(0.85, 1200), ylim=(1e-4, 1e9))
+        axes[1].set(xscale="log", yscale="log", xlim=(0.85, 1200), ylim=(1e-5, 1e9))
         axes[1].set(xlabel="number of weights, D", ylabel="variance")
         axes[1].set_title("Variance of the derivative by the mean")
         axes[1].minorticks_off()
@@ -84,7 +86,8 @@ def gradient_clouds() -> Explorer:
             cloud = found.estimates[name]
             plots.points(axes[0], *cloud.T, color=plots.COLOURS[name], markersize=5, alpha=0.7)
         # Long thin lines, under the dots: a cloud can be smaller than any marker.
-        cross = found.exact + _REACH * [[-2, 0], [2, 0], [np.nan, np.nan], [0, -2], [0, 2]]
+        (x, y), (wide, high) = found.exact, _REACH
+        cross = np.array([[-wide, y], [wide, y], [np.nan, np.nan], [x, -high], [x, high]])
         axes[0].plot(*cross.T, color=plots.DATA, linewidth=1, label="exact, where they cross")
         outside = np.mean((np.abs(found.estimates[rival]) > _REACH).any(axis=1))
         ratio = found.variances[rival][-1] / found.variances["reparam"][-1]
@@ -182,8 +185,8 @@ def gradient_race() -> Explorer:
     """The three estimators climb the same ELBO, with equal numbers of samples and steps."""
 
     def setup(axes: list[Axes]) -> None:
-        axes[0].set(xlim=(0, RACE_STEPS), yscale="log", ylim=(0.003, 1e5), xlabel="step")
-        axes[0].set(ylabel="nats below the best q", title="ELBO shortfall (▲ ▼ are off the scale)")
+        axes[0].set(xlim=(0, RACE_STEPS), yscale="log", ylim=(1e-4, 1e6), xlabel="step")
+        axes[0].set(ylabel="nats below the best q", title="ELBO shortfall")
         axes[0].minorticks_off()
         axes[1].set(xlim=(-2, 4), ylim=(-3, 3), xlabel="mean of weight 1")
         axes[1].set(ylabel="mean of weight 2", title="The path of q")
@@ -191,12 +194,7 @@ def gradient_race() -> Explorer:
     def draw(axes: list[Axes], race: Race) -> str:
         for name, track in race.tracks.items():
             colour = plots.COLOURS[name]
-            steps, nats = track[:, 0], track[:, 1]
-            axes[0].plot(steps, nats, color=colour, label=NAMES[name])
-            for off, edge, marker in [(nats > 1e5, 7e4, "^"), (nats < 0.003, 0.004, "v")]:
-                if off.any():
-                    at = steps[off][::-3]
-                    plots.points(axes[0], at, 0 * at + edge, color=colour, marker=marker, mew=0)
+            axes[0].plot(*track[:, :2].T, color=colour, label=NAMES[name])
             axes[1].plot(*track[:, 2:].T, color=colour, linewidth=1.6)
             plots.points(axes[1], *track[-1, 2:], color=colour, markersize=9)
         plots.points(axes[1], *track[0, 2:], color=plots.MUTED, marker="s", label="start")
@@ -281,24 +279,28 @@ def step_gradient(formula: formulas.Formula | None = None) -> Explorer:
     def bell(w: Any, sd: float) -> Any:
         return np.exp(normal_log_density(w, 0, 2 * np.log(sd)))
 
+    def right(u: formulas.Formula, mean: float, sd: float, noise: NDArray) -> NDArray:
+        return u(mean + sd * noise) * noise / sd
+
+    def trial(numbers: formulas.Numbers) -> tuple[Any, ...]:
+        mean, sd, shift = numbers(3)
+        return lambda w: 2 * np.sin(w + shift), mean, abs(sd), numbers(7)
+
+    one_sample = formulas.Editable(formula, right, trial, "estimate from each sample")
+
     def compute(width: float, mean: float, sd: float, seed: int) -> StepEstimates:
         noise = np.random.default_rng(seed).standard_normal(counts[-1])
-        weights = mean + sd * noise
-        estimates = {
-            "reinforce": ramp(weights, width) * noise / sd,
-            "reparam": bell(weights, width) if width else np.zeros_like(noise),
-        }
-        if formula is not None:
-            arguments = partial(ramp, width=width), mean, sd, noise
-            (estimates["reinforce"],) = formulas.call(formula, arguments, estimates=noise.shape)
+        reinforce, _, verdict = one_sample(partial(ramp, width=width), mean, sd, noise)
+        reparam = bell(mean + sd * noise, width) if width else np.zeros_like(noise)
+        estimates = {"reinforce": reinforce, "reparam": reparam}
         # The ramp is a step blurred by a Gaussian; q blurs it again, and the variances add.
         blur = float(np.hypot(width, sd))
-        return StepEstimates(ramp(w, blur), bell(mean, blur), estimates)
+        return StepEstimates(ramp(w, blur), bell(mean, blur), estimates, verdict)
 
     def setup(axes: list[Axes]) -> None:
         axes[0].set(xlim=(-3, 3), ylim=(-0.03, 1.05), xlabel="w, or the mean of q", ylabel="value")
         axes[0].set_title("The function and its expectation")
-        axes[1].set(xscale="log", xlim=(1, counts[-1]), ylim=(-0.3, 1.2), xlabel="samples, S")
+        axes[1].set(xscale="log", xlim=(1, counts[-1]), xlabel="samples, S")
         axes[1].set(ylabel="derivative by the mean", title="The average of S estimates")
 
     def draw(axes: list[Axes], found: StepEstimates, width: float, mean: float, sd: float) -> str:
@@ -310,6 +312,9 @@ def step_gradient(formula: formulas.Formula | None = None) -> Explorer:
             running = np.cumsum(estimates)[counts - 1] / counts
             axes[1].plot(counts, running, color=plots.COLOURS[name], label=NAMES[name])
         axes[1].plot(counts[[0, -1]], 2 * [found.exact], "--", color=plots.TRUTH)
+        end = 1.25 * found.estimates["reinforce"].mean()
+        axes[1].set_ylim(-reach(0.25 - end, 0.3), reach(0.9 * end, 1.2))  # clear of the verdict
+        found.verdict.write(axes[1], " sample by sample.\nIs its average right?")
         parts = (
             f"{NAMES[n]} {e.mean():.2f} (sd {e.std():.2f})" for n, e in found.estimates.items()
         )

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from bnn_teach import linear, plots
 from bnn_teach._kit.frame import Explorer, Slider
 from bnn_teach.explorers import formulas
+from bnn_teach.explorers.limits import reach
 from bnn_teach.gaussian import normal_log_density
 
 __all__ = ["elbo_by_hand", "kl_two_ways", "mean_field_gap"]
@@ -42,6 +43,7 @@ class Approximation(NamedTuple):
     exact: linear.Normal
     elbo: float
     log_evidence: float
+    verdict: formulas.Verdict = formulas.Verdict.NO_FORMULA
 
     @property
     def gap(self) -> float:
@@ -156,31 +158,48 @@ def mean_field_gap(formula: formulas.Formula | None = None) -> Explorer:
     """
     grid = np.linspace(-5, 5, 101)
 
+    def right(covariance: NDArray) -> NDArray:
+        return linear.best_mean_field(linear.Normal(np.zeros(2), covariance)).sd ** 2
+
+    def trial(numbers: formulas.Numbers) -> tuple[NDArray]:
+        root = numbers(2, 3)
+        return (root @ root.T,)
+
+    best_variances = formulas.Editable(formula, right, trial, "variances")
+
     def compute(centre: float, prior_sd: float, noise_sd: float) -> Approximation:
         # The same scatter about a gentler line, along which the points slide and stay in view.
         x = X - X.mean() + centre
         best = _approximate(x, 0.3 * x + (Y - X - 0.35), prior_sd, noise_sd)
         if formula is None:
             return best
-        (variances,) = formulas.call(formula, (best.exact.covariance,), variances=(2,))
+        variances, _, verdict = best_variances(best.exact.covariance)
+        if variances.min() <= 0:
+            raise best_variances.error(f"must return positive variances, not {variances}.")
         q = linear.Normal(best.exact.mean, np.diag(variances))
-        return _approximate(x, best.y, prior_sd, noise_sd, q)
+        return _approximate(x, best.y, prior_sd, noise_sd, q)._replace(verdict=verdict)
 
     def setup(axes: list[Axes]) -> None:
         _label(axes, weights=(-2, 2), x=(-5, 5), y=(-4, 4))
         correlations = np.sin(np.linspace(-1.55, 1.55, 200))
         axes[2].plot(correlations, -0.5 * np.log1p(-(correlations**2)), color=plots.MUTED)
-        axes[2].set(xlim=(-1.1, 1.1), ylim=(-0.07, 1.8), xlabel="correlation", ylabel="nats")
+        axes[2].set(xlim=(-1.1, 1.1), xlabel="correlation", ylabel="nats")
         axes[2].set_title("The gap")
 
     def draw(axes: list[Axes], found: Approximation) -> str:
-        agrees = formulas.same(found.q.sd, linear.best_mean_field(found.exact).sd)
-        _compare(axes, found, grid, "best mean-field q" if agrees else "your mean-field q")
-        if formula is not None:
-            formulas.verdict(axes[1], agrees)
+        limit, top = reach(np.abs(found.q.mean) + 2 * found.q.sd, 2), reach(1.05 * found.gap, 1.8)
+        axes[0].set(xlim=(-limit, limit), ylim=(-limit, limit))
+        axes[2].set_ylim(-0.04 * top, top)
+        differs = found.verdict is formulas.Verdict.DIFFERS
+        _compare(axes, found, grid, "your mean-field q" if differs else "best mean-field q")
+        if differs:
+            best = linear.best_mean_field(found.exact)
+            plots.ellipse(
+                axes[0], best.mean, best.covariance, color=plots.DATA, ls="--", label="package"
+            )
+        found.verdict.write(axes[1])
         correlation = round(found.exact.covariance[0, 1] / found.exact.sd.prod(), 9) + 0.0
-        height, marker = (found.gap, "o") if found.gap < 1.75 else (1.75, "^")
-        plots.points(axes[2], correlation, height, color=plots.APPROXIMATION, marker=marker, ms=11)
+        plots.points(axes[2], correlation, found.gap, color=plots.APPROXIMATION, ms=11)
         return (
             f"correlation {correlation:.2f};  gap {found.gap:.2f} nats;  "
             f"sd of the slope: exact {found.exact.sd[0]:.2f}, mean-field {found.q.sd[0]:.2f}"

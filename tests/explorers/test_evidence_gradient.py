@@ -90,3 +90,9 @@ def test_noise_gradient_takes_the_wrong_sign_as_the_dimension_grows(at, seed):
     many = at("weight_collapse", dimension=32, samples=10_000, seed=seed)
     assert many.exact < 0 < many.estimate
     assert ess(many.importance) < 2
+
+
+def test_the_sliders_are_idle_while_the_peak_is_used():
+    explorer = explorers.best_hyperparameters()
+    assert not explorer._scene.idle()
+    assert explorer.set(best=True)._scene.idle() == ["prior_sd", "noise_sd"]

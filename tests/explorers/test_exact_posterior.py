@@ -32,7 +32,7 @@ def test_with_no_points_the_posterior_is_the_prior(line):
 
 
 def test_line_posterior_is_the_joint_gaussian_conditioned_on_y(line):
-    x, y, posterior = line(seen=7, prior_sd=2, noise_sd=0.5)
+    x, y, posterior, *_ = line(seen=7, prior_sd=2, noise_sd=0.5)
     design = np.vander(x, 2)
     gain = 4 * design.T @ np.linalg.inv(4 * design @ design.T + 0.25 * np.eye(7))
     assert posterior.mean == approx(gain @ y)
@@ -43,7 +43,7 @@ def test_line_posterior_is_the_joint_gaussian_conditioned_on_y(line):
 def test_with_many_points_the_noise_matters_and_the_prior_does_not(line):
     right, wide = line(seen=50).posterior, line(seen=50, prior_sd=5).posterior
     assert wide.mean == approx(right.mean, abs=0.01)
-    x, y, sure = line(seen=50, noise_sd=0.03)
+    x, y, sure, *_ = line(seen=50, noise_sd=0.03)
     assert sure.sd == approx(right.sd / 10, rel=0.01)
     assert (sure.mean[0], sure.sd[0]) == approx((0.88, 0.01), abs=0.005)
     gap = sure.mean - TRUE_LINE
@@ -103,3 +103,13 @@ def test_averaging_tempers_the_confidence_of_the_best_fit(orings, prior_sd, one_
 def test_twenty_cells_are_enough_and_five_are_not(orings):
     assert orings(cells=20).log_evidence == approx(orings().log_evidence, abs=0.005)
     assert orings(cells=5).mass.max() > 0.8
+
+
+def test_the_axes_make_room_for_the_posterior_of_your_own_points():
+    explorer = exact_posterior.line_posterior()
+    usual = explorer.figure.axes[0].get_xlim()
+    slope = explorer.set(points=[(0, -3), (0.3, 2.5)], noise_sd=0.1).result.posterior.mean[0]
+    assert usual[1] < slope < explorer.figure.axes[0].get_xlim()[1]
+    assert "Data: 2 placed by hand" in repr(explorer) and "Points seen" not in repr(explorer)
+    assert explorer.controls[-1].count == "seen"
+    assert explorer.set(seen=2, noise_sd=0.3).figure.axes[0].get_xlim() == usual
