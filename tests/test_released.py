@@ -40,7 +40,7 @@ def test_released_names_signatures_and_flags_are_kept(release):
 def test_of_the_second_releases_signatures_only_the_default_of_fast_differs():
     then, now = json.loads((FOLDER / "2bfdcc0.json").read_text(encoding="utf-8")), surface()
     assert len(then) == 476
-    assert {p for name in then for p in set(then[name]) ^ set(now[name])} == {FAST_THEN, FAST_NOW}
+    assert {p for name in then for p in set(then[name]) - set(now[name])} == {FAST_THEN}
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """The explorers of lecture 11: HMC and Laplace on two weights, and five methods across a gap."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
@@ -18,6 +18,9 @@ from bnn_teach._kit.frame.controls import Control
 from bnn_teach.beyond import laplace
 from bnn_teach.beyond.diagnostics import Diagnostics, diagnose
 from bnn_teach.beyond.hmc import Point, transition
+from bnn_teach.datasets import Dataset
+from bnn_teach.explorers import own_data
+from bnn_teach.explorers.own_data import Quantity, plain_ticks, short, span
 from bnn_teach.gaussian import normal_log_density
 
 __all__ = ["across_the_gap", "hmc_paths", "laplace_at_the_peak"]
@@ -76,7 +79,7 @@ class Chains(NamedTuple):
 
 
 class Band(NamedTuple):
-    """The mean and the epistemic sd on GRID."""
+    """The mean and the epistemic sd on a grid of inputs."""
 
     mean: NDArray
     sd: NDArray
@@ -98,6 +101,18 @@ class Comparison(NamedTuple):
     bands: dict[str, Band]
     unfinished: set[str]
     caveat: str
+
+
+class Gapped(NamedTuple):
+    """Points with a gap. `rows(width)` gives x, y and which are kept; `top` is y's reach in sds."""
+
+    x: Quantity
+    y: Quantity
+    rows: Callable[[float], tuple[NDArray, NDArray, NDArray]]
+    width: Slider
+    centre: float
+    grid: NDArray
+    top: float
 
 
 def linearised(w: NDArray, x: NDArray) -> tuple[NDArray, NDArray]:
@@ -217,8 +232,10 @@ def laplace_at_the_peak() -> Explorer:
         OneUnit(prior_sd, noise_sd).paint(axes[0], -1, 4)
         plots.ellipse(axes[0], peak.mode, peak.covariance, color=colour)
         plots.points(axes[0], *peak.mode, marker="+", ms=11, label="mode")
-        _shade(axes[1], peak.bands["exact"], plots.POSTERIOR, label="exact")
-        _outline(axes[1], peak.bands["linearised" if linear else "network"], colour, "Laplace")
+        _shade(axes[1], GRID, peak.bands["exact"], plots.POSTERIOR, label="exact")
+        _outline(
+            axes[1], GRID, peak.bands["linearised" if linear else "network"], colour, "Laplace"
+        )
         return (
             f"log evidence: exact {peak.exact_log_evidence:.2f};  Laplace {peak.log_evidence:.2f}"
             f", or {peak.log_evidence + np.log(2):.2f} counting both peaks"
@@ -235,6 +252,31 @@ def clusters(gap: float) -> tuple[NDArray, NDArray]:
     return x, np.sin(2 * x) + 0.3 * np.random.default_rng(0).standard_normal(20)
 
 
+def two_clusters() -> Gapped:
+    def rows(gap: float) -> tuple[NDArray, NDArray, NDArray]:
+        return *clusters(gap), np.full(20, True)
+
+    width = Slider("gap", "Width of the gap", 0.2, 3, 2, step=0.2, handle="x", panel=2)
+    return Gapped(Quantity("x"), Quantity("y"), rows, width, 0, GRID, 4.5)
+
+
+def cut_from(data: Dataset) -> Gapped:
+    """A table less its middle rows. The widest gap leaves a tenth of the inputs on each side."""
+    (x, y), inputs = own_data.quantities(data), data.x[:, 0]
+    low, high = np.quantile(np.unique(inputs), [0.1, 0.9])
+    centre = (low + high) / 2
+
+    def rows(gap: float) -> tuple[NDArray, NDArray, NDArray]:
+        return inputs, data.y, np.abs(inputs - centre) >= gap / 2
+
+    unit = 10 ** np.floor(np.log10(high - low) - 1)
+    widest, first = (float(f"{(high - low) * share // unit * unit:.2g}") for share in (1, 0.4))
+    label = "Width of the gap" + (f" ({short(x.unit, 11)})" if x.unit else "")
+    width = Slider("gap", label, 0, widest, first, handle="x", panel=2)
+    top = max(3.5, 1.4 * np.abs(y.standardised(data.y)).max())
+    return Gapped(x, y, rows, width, centre, np.linspace(*span(inputs, 0.25), len(GRID)), top)
+
+
 def distance(reference: Band, other: Band, noise_sd: float) -> float:
     """The mean KL divergence between two Gaussian predictions of y, reference first."""
     wanted, given = reference.sd**2 + noise_sd**2, other.sd**2 + noise_sd**2
@@ -242,14 +284,20 @@ def distance(reference: Band, other: Band, noise_sd: float) -> float:
     return float(np.mean(np.log(given / wanted) + squares / given - 1) / 2)
 
 
-def across_the_gap() -> Explorer:
-    """Five methods on two clusters of points, with HMC as the reference once it has mixed."""
+def across_the_gap(*, data: Dataset | None = None) -> Explorer:
+    """Five methods on two clusters of points, with HMC as the reference once it has mixed.
+
+    `data` is a table of your own, with one input. The gap then hides its middle rows from the fits.
+    """
+    source = two_clusters() if data is None else cut_from(own_data.checked(data, most_rows=200))
+    x, y, rows, width, centre, grid, top = source
+    note = "" if data is None else " (standardised)"
 
     @lru_cache(maxsize=8)
     def band(state: State) -> Band:
         samples = 2000 if state.step == state.steps else 100
-        prediction = state.fit().predict(GRID, samples=samples)
-        return Band(prediction.mean, prediction.epistemic_sd)
+        prediction = state.fit().predict(x.standardised(grid), samples=samples)
+        return Band(y.at(prediction.mean), y.sd * prediction.epistemic_sd)
 
     def comparison(states: dict[str, State]) -> Comparison:
         unfinished = {name for name, state in states.items() if state.step < state.steps}
@@ -261,7 +309,10 @@ def across_the_gap() -> Explorer:
         return Comparison({name: band(s) for name, s in states.items()}, unfinished, caveat)
 
     def compute(prior_sd: float, noise_sd: float, gap: float) -> Iterator[Any]:
-        problem = BNN((1, 8, 1), prior_sd=prior_sd, likelihood=Gaussian(noise_sd)), *clusters(gap)
+        # All the rows set the scales, so that the prior means the same as the gap moves.
+        inputs, targets, kept = rows(gap)
+        model = BNN((1, 8, 1), prior_sd=prior_sd, likelihood=Gaussian(noise_sd))
+        problem = model, x.standardised(inputs[kept]), y.standardised(targets[kept])
         quick: dict[str, Any] = {"fast": True, "warn": False}
         runs = {
             "laplace": states_of(fit_laplace)(*problem, steps=100, **quick),
@@ -279,29 +330,40 @@ def across_the_gap() -> Explorer:
                 yield partial(comparison, states)
 
     def setup(axes: list[Axes]) -> None:
-        axes[0].set(xlim=(-3, 3), ylim=(-4.5, 4.5), xlabel="x", ylabel="mean ± 2 epistemic sd")
-        axes[1].set(xlim=(-3, 3), ylim=(-0.05, 3), xlabel="x", ylabel="epistemic sd")
+        name, highest = ("", 3) if data is None else (y.label() + "\n", 1.5)
+        axes[0].set(ylim=y.at([-top, top]), ylabel=name + "mean ± 2 epistemic sd")
+        axes[1].set(ylim=(-0.05 * y.sd, highest * y.sd), ylabel=y.label("epistemic sd"))
+        for ax, letters in zip(axes, (32, 24), strict=True):
+            ax.set(xlim=grid[[0, -1]], xlabel=x.label(most=letters))
+            plain_ticks(ax.xaxis, ax.yaxis)
         ruler = axes[0].twiny()  # for the handle, which lies at half of the gap's width
-        ruler.set(xlim=(-6, 6), visible=False)
+        ruler.set(xlim=2 * (grid[[0, -1]] - centre), visible=False)
 
     def draw(axes: list[Axes], found: Comparison, method: str, noise_sd: float, gap: float) -> str:
         colours = {**plots.COLOURS, "hmc": plots.MUTED if found.caveat else plots.POSTERIOR}
         reference, chosen = found.bands["hmc"], found.bands[method]
-        _shade(axes[0], reference, colours["hmc"])
-        _outline(axes[0], chosen, colours[method])
-        plots.points(axes[0], *clusters(gap), ms=5)
-        axes[0].plot([-gap / 2, gap / 2], [-3.78, -3.78], "|-", color=plots.DATA, lw=1.5, ms=10)
-        axes[0].text(0, -3.6, "gap", ha="center", size=11)
+        _shade(axes[0], grid, reference, colours["hmc"])
+        _outline(axes[0], grid, chosen, colours[method])
+        inputs, targets, kept = rows(gap)
+        plots.points(axes[0], inputs[kept], targets[kept], ms=5)
+        if data is not None:
+            hidden = inputs[~kept], targets[~kept]
+            plots.points(
+                axes[0], *hidden, color=plots.DATA, marker="x", ms=4, mew=1, label="hidden"
+            )
+        ruler = [centre - gap / 2, centre + gap / 2], y.at([-0.84 * top] * 2)
+        axes[0].plot(*ruler, "|-", color=plots.DATA, lw=1.5, ms=10)
+        axes[0].text(centre, y.at(-0.8 * top), "gap", ha="center", size=11)
         for name, label in NAMES.items():
             look: dict[str, Any] = {"linewidth": 3.5 if name == method else 1.6, "label": label}
-            axes[1].plot(GRID, found.bands[name].sd, color=colours[name], **look)
+            axes[1].plot(grid, found.bands[name].sd, color=colours[name], **look)
         running = " (running)" if method in found.unfinished else ""
         axes[0].set_title(f"Lines: {NAMES[method]}{running}.  Shade: HMC")
         axes[1].set_title("Grey is not the posterior" if found.caveat else "HMC has mixed")
         if found.caveat:
             return f"No reference. {found.caveat}"
         parts = [
-            f"{NAMES[name]} {distance(reference, found.bands[name], noise_sd):.2f}"
+            f"{NAMES[name]} {distance(reference, found.bands[name], y.sd * noise_sd):.2f}"
             for name in NAMES
             if name != "hmc"
         ]
@@ -309,18 +371,18 @@ def across_the_gap() -> Explorer:
 
     controls: list[Control] = [
         Choice("method", "Method", {label: name for name, label in NAMES.items()}),
-        Slider("gap", "Width of the gap", 0.2, 3, 2, step=0.2, handle="x", panel=2),
+        width,
         Slider("prior_sd", "Prior sd", 0.5, 3, 2, log=True),
-        Slider("noise_sd", "Noise sd", 0.1, 1, 0.3, log=True),
+        Slider("noise_sd", "Noise sd" + note, 0.1, 1, 0.3, log=True),
     ]
     return Explorer(compute, draw, controls, setup=setup, panels=2, width_ratios=(3, 2))
 
 
-def _shade(ax: Axes, band: Band, colour: str, **style: Any) -> None:
-    plots.band(ax, GRID, band.mean - 2 * band.sd, band.mean + 2 * band.sd, color=colour, **style)
+def _shade(ax: Axes, grid: NDArray, band: Band, colour: str, **style: Any) -> None:
+    plots.band(ax, grid, band.mean - 2 * band.sd, band.mean + 2 * band.sd, color=colour, **style)
 
 
-def _outline(ax: Axes, band: Band, colour: str, label: str | None = None) -> None:
-    ax.plot(GRID, band.mean, color=colour, label=label)
+def _outline(ax: Axes, grid: NDArray, band: Band, colour: str, label: str | None = None) -> None:
+    ax.plot(grid, band.mean, color=colour, label=label)
     edges = band.mean + np.outer([-2, 2], band.sd)
-    plots.functions(ax, GRID, edges, color=colour, alpha=1, linewidth=1.8, linestyle="--")
+    plots.functions(ax, grid, edges, color=colour, alpha=1, linewidth=1.8, linestyle="--")

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from bnn_teach import BNN, Gaussian, datasets, fit_vi, metrics, plots
@@ -13,11 +14,17 @@ from bnn_teach._fits.loop import states_of
 from bnn_teach._fits.vi import VIFit
 from bnn_teach._kit.frame import Choice, Explorer, Points, Resample, Slider, Toggle
 from bnn_teach._kit.frame.controls import Control
-from bnn_teach.explorers import formulas
+from bnn_teach.datasets import Dataset
+from bnn_teach.explorers import formulas, own_data
+from bnn_teach.explorers.formulas import Verdict
+from bnn_teach.explorers.own_data import Quantity, plain_ticks, span
+from bnn_teach.gaussian import MeanField
+from bnn_teach.layers import lrt_layer
 
 __all__ = ["lrt_curves", "motorcycle_fit", "network_prior"]
 
 STEPS, SAMPLES = 1500, 2
+PRIOR_SD, NOISE_SD = 3, 0.45
 CURVES, PAIRS = 8, 300
 _WIDEST, _DEEPEST = 100, 3
 _WIDTH = Slider("width", "Units in a hidden layer", 1, _WIDEST, 16, log=True, integer=True)
@@ -29,11 +36,16 @@ class TwoWays(NamedTuple):
 
     curves: dict[str, NDArray]
     pairs: dict[str, NDArray]
-    agrees: bool = True  # whether the reader's formula, if there is one, is the package's LRT
+    verdict: Verdict
+
+    @property
+    def agrees(self) -> bool:
+        """Whether the reader's formula, if there is one, is the package's LRT."""
+        return self.verdict >= Verdict.AGREES
 
 
 class Progress(NamedTuple):
-    """A fit so far, with its prediction on a grid of times and its scores, all in g."""
+    """A fit so far, with its prediction on a grid of inputs and its scores, in y's units."""
 
     fit: VIFit
     mean: NDArray
@@ -44,9 +56,21 @@ class Progress(NamedTuple):
     diverged: bool
 
 
-def network_prior() -> Explorer:
-    """Functions drawn from a network's prior, and a data set that one of them would give."""
-    data, grid = datasets.load("mcycle").standardized(), np.linspace(-3, 3, 121)
+def network_prior(*, data: Dataset | None = None) -> Explorer:
+    """Functions drawn from a network's prior, and a data set that one of them would give.
+
+    `data` is a table of your own, with one input. The picture is then in the table's units.
+    """
+    if data is None:
+        table, note = datasets.load("mcycle").standardized(), ""
+        x, y = Quantity("time", "standardised"), Quantity("acceleration", "standardised")
+    else:
+        table, note = own_data.checked(data, most_rows=5000), " (standardised)"
+        x, y = own_data.quantities(table)
+    # The prior is for standardised data, so `grid`, `curves` and `top` are standardised too.
+    inputs, top = x.standardised(table.x[:, 0]), max(6, 1.1 * abs(y.standardised(table.y)).max())
+    grid = np.linspace(min(-3, 1.05 * inputs.min()), max(3, 1.05 * inputs.max()), 121)
+    along = x.at(grid)
 
     def compute(
         first_sd: float, later_sd: float, width: int, depth: int, activation: str, seed: int
@@ -57,21 +81,23 @@ def network_prior() -> Explorer:
 
     def setup(axes: list[Axes]) -> None:
         for ax in axes:
-            ax.set(xlim=(-3, 3), ylim=(-6, 6), xlabel="time (standardised)")
-        axes[0].set(ylabel="acceleration (standardised)", title=f"{CURVES} draws from the prior")
+            ax.set(xlim=along[[0, -1]], ylim=y.at([-top, top]), xlabel=x.label())
+            plain_ticks(ax.xaxis, ax.yaxis)
+        axes[0].set(ylabel=y.label(), title=f"{CURVES} draws from the prior")
         axes[1].set_title("The bold one, with noise")
-        plots.points(axes[1], data.x, data.y, markersize=4, zorder=1, label="real data")
+        plots.points(axes[1], table.x, table.y, markersize=4, zorder=1, label="real data")
 
     def draw(axes: list[Axes], curves: NDArray, noise_sd: float, seed: int) -> str:
-        plots.functions(axes[0], grid, curves[1:], color=plots.PRIOR, alpha=0.8, linewidth=1.4)
-        axes[0].plot(grid, curves[0], color=plots.PRIOR, linewidth=4, label="f from the prior")
-        noise = noise_sd * np.random.default_rng(seed).standard_normal(len(data.y))
-        made_up = np.interp(data.x[:, 0], grid, curves[0]) + noise
-        axes[1].plot(grid, curves[0], color=plots.PRIOR)
-        plots.points(axes[1], data.x, made_up, color=plots.NOISE, ms=5, label="simulated data")
-        outside = np.mean(np.abs(curves) > 6)
-        note = f";  {outside:.0%} of their length is off the axes" if outside > 0.005 else ""
-        return f"root mean square of these curves {np.sqrt(np.mean(curves**2)):,.2f}{note}"
+        bold, *others = y.at(curves)
+        plots.functions(axes[0], along, others, color=plots.PRIOR, alpha=0.8, linewidth=1.4)
+        axes[0].plot(along, bold, color=plots.PRIOR, linewidth=4, label="f from the prior")
+        noise = noise_sd * np.random.default_rng(seed).standard_normal(len(inputs))
+        made_up = y.at(np.interp(inputs, grid, curves[0]) + noise)
+        axes[1].plot(along, bold, color=plots.PRIOR)
+        plots.points(axes[1], table.x, made_up, color=plots.NOISE, ms=5, label="simulated data")
+        size, outside = np.sqrt(np.mean(curves**2)), np.mean(np.abs(curves) > top)
+        words = f"root mean square of these curves {size:,.2f}{note}"
+        return words + f";  {outside:.0%} of their length is off the axes" * int(outside > 0.005)
 
     controls: list[Control] = [
         Slider("first_sd", "Prior sd, first layer", 0.2, 20, 1, log=True),
@@ -79,7 +105,7 @@ def network_prior() -> Explorer:
         _WIDTH,
         Slider("depth", "Hidden layers", 1, _DEEPEST, 1, integer=True),
         _ACTIVATION,
-        Slider("noise_sd", "Noise sd", 0.05, 2, 0.45, log=True),
+        Slider("noise_sd", "Noise sd" + note, 0.05, 2, 0.45, log=True),
         Resample(),
     ]
     return Explorer(compute, draw, controls, setup=setup, panels=2)
@@ -93,29 +119,31 @@ def lrt_curves(formula: formulas.Formula | None = None) -> Explorer:
     grid = np.linspace(-3, 3, 61)
     ways = {"reparam": "sampled weights", "lrt": "LRT"}
 
+    def trial(numbers: formulas.Numbers) -> tuple[NDArray, MeanField, NDArray]:
+        return numbers(5, 4, 2), MeanField(numbers(3, 6), numbers(3, 6)), numbers(5, 4, 6)
+
+    editable = formulas.Editable(formula, lrt_layer, trial, "pre-activations")
+
     def compute(second: float, prior_sd: float, width: int, seed: int) -> TwoWays:
         model = BNN((1, width, 1), prior_sd=(prior_sd, 1.0))
         weights = _prior_weights(model, PAIRS, seed)
-        agreements = [True]
+        verdicts: list[Verdict] = []
 
         def both(x: NDArray, count: int) -> dict[str, NDArray]:
             rng = np.random.default_rng(seed)  # unit by unit, so each keeps its noise at any width
             noise = [rng.standard_normal((units, count, len(x))) for units in (1, width)]
             noise = [np.moveaxis(eps, 0, -1) for eps in reversed(noise)]
-            local = model.forward_lrt(model.prior, x[:, None], noise)
 
             def layer(i: int, h: NDArray) -> NDArray:
-                assert formula is not None
-                arguments = h, model.prior[i], noise[i]
-                return formulas.call(formula, arguments, preactivations=noise[i].shape)[0]
+                value, _, verdict = editable(h, model.prior[i], noise[i])
+                verdicts.append(verdict)
+                return value
 
-            if formula is not None:
-                local, right = model.propagate(x[:, None], layer), local
-                agreements.append(formulas.same(local, right))
+            local = model.propagate(x[:, None], layer)
             whole = model.forward([w[:count] for w in weights], x[:, None])
             return {"reparam": whole[..., 0], "lrt": local[..., 0]}
 
-        return TwoWays(both(grid, 3), both(np.array([1.0, second]), PAIRS), all(agreements))
+        return TwoWays(both(grid, 3), both(np.array([1.0, second]), PAIRS), min(verdicts))
 
     def setup(axes: list[Axes]) -> None:
         for ax, title in zip(axes, ["Sampled weights", "LRT"], strict=False):
@@ -136,8 +164,7 @@ def lrt_curves(formula: formulas.Formula | None = None) -> Explorer:
             )
             correlation = np.corrcoef(pairs.T)[0, 1] if np.ptp(pairs, axis=0).all() else 0
             parts.append(f"{label}: sd {pairs[:, 1].std():.2f}, correlation {correlation:.2f}")
-        if formula is not None:
-            formulas.verdict(axes[1], found.agrees)
+        found.verdict.write(axes[1])
         return ";    ".join(parts)
 
     controls: list[Control] = [
@@ -149,10 +176,19 @@ def lrt_curves(formula: formulas.Formula | None = None) -> Explorer:
     return Explorer(compute, draw, controls, setup=setup, panels=3)
 
 
-def motorcycle_fit() -> Explorer:
-    """Train a BNN by mean-field VI, live, and split its uncertainty in two."""
-    train, test = datasets.load("mcycle").split()
-    grid = np.linspace(0, 65, 100)
+def motorcycle_fit(*, data: Dataset | None = None) -> Explorer:
+    """Train a BNN by mean-field VI, live, and split its uncertainty in two.
+
+    `data` is a table of your own, with one input. A random fifth of its rows is held out.
+    """
+    table = datasets.load("mcycle") if data is None else own_data.checked(data, most_rows=500)
+    (train, test), (x, y) = table.split(), own_data.quantities(table)
+    xlim, ylim = span(table.x, 0.1), span(table.y, 0.3)
+    # Round the ELBO of a flat fit, which depends on the number of rows and on y's units.
+    usual_elbo = _round_limits(len(train.y) * (np.array([-5, -0.5]) - np.log(y.sd)))
+    if data is None:
+        y, xlim, ylim, usual_elbo = y._replace(decimals=0), (0, 65), (-200, 150), (-1000, -480)
+    grid, given = np.linspace(*xlim, 100), np.column_stack([train.x, train.y])
 
     def progress(state: Any, diverged: bool = False) -> Progress:
         fit = state.fit()
@@ -173,6 +209,11 @@ def motorcycle_fit() -> Explorer:
         seed: int,
         points: NDArray,
     ) -> Iterator[Any]:
+        if len(points) < 2 or not np.ptp(points, axis=0).all():
+            yield "Click to add points. The fit needs two that differ in both x and y."
+            return
+        if learn:  # always from the same start, so that the sliders do not matter
+            prior_sd, noise_sd = PRIOR_SD, NOISE_SD
         layers, likelihood = (1, *depth * [width], 1), Gaussian(noise_sd)
         model = BNN(layers, activation=activation, likelihood=likelihood, prior_sd=prior_sd)
         start = partial(
@@ -186,14 +227,19 @@ def motorcycle_fit() -> Explorer:
             yield progress(state, diverged=True)
 
     def setup(axes: list[Axes]) -> None:
-        plots.points(
-            axes[0], test.x, test.y, color=plots.APPROXIMATION, marker="x", label="held out"
-        )
-        axes[0].set(xlim=(0, 65), ylim=(-200, 150), xlabel="time (ms)", ylabel="acceleration (g)")
-        axes[1].set(xlim=(0, STEPS), ylim=(-1000, -480), xlabel="step", ylabel="ELBO (nats)")
+        axes[0].set(xlim=xlim, ylim=ylim, xlabel=x.label(), ylabel=y.label())
+        plain_ticks(axes[0].xaxis, axes[0].yaxis)
+        axes[1].set(xlim=(0, STEPS), xlabel="step", ylabel="ELBO (nats)")
 
-    def draw(axes: list[Axes], found: Progress, points: NDArray) -> str:
+    def draw(axes: list[Axes], found: Progress | str, points: NDArray) -> str:
+        # The held-out rows say nothing about points that are all the reader's own.
+        if scored := bool((points[:, None] == given).all(axis=2).any()):
+            look: dict[str, Any] = {"color": plots.APPROXIMATION, "marker": "x"}
+            plots.points(axes[0], test.x, test.y, label="held out", **look)
         plots.points(axes[0], *points.T, markersize=4, label="training")
+        if isinstance(found, str):
+            axes[1].set_ylim(usual_elbo)
+            return found
         for sd, colour, alpha, label in [
             (np.hypot(found.epistemic_sd, found.noise_sd), plots.NOISE, 0.3, "± 2 sd, with noise"),
             (found.epistemic_sd, plots.POSTERIOR, 0.45, "± 2 epistemic sd"),
@@ -202,32 +248,42 @@ def motorcycle_fit() -> Explorer:
             plots.band(axes[0], grid, low, high, color=colour, alpha=alpha, label=label)
         axes[0].plot(grid, found.mean, color=plots.POSTERIOR, label="mean")
         fit = found.fit
-        # In the units of g, like `fit.elbo()`, and averaged over blocks to calm the noise.
+        # In y's units, like `fit.elbo()`, and averaged over blocks to calm the noise.
         elbo = fit.history["objective"] - len(fit.y) * np.log(fit.scales.y_sd)
         starts = np.arange(0, len(elbo), 50)
         sizes = np.diff(starts, append=len(elbo))
         blocks = np.add.reduceat(elbo, starts) / sizes
         axes[1].plot(starts + sizes, blocks, color=plots.POSTERIOR)
-        axes[1].set_title(f"ELBO {blocks[-1]:,.0f}" + (" (off the axis)" * int(blocks[-1] < -1000)))
+        axes[1].set_title(f"ELBO {blocks[-1]:,.0f}")
+        # One axis lets fits be compared, and keeps a drag quick. It gives way if it hides the end.
+        hidden = len(blocks) > 2 and not usual_elbo[0] < blocks[-1] < usual_elbo[1]
+        axes[1].set_ylim(_round_limits(blocks[1:]) if hidden else usual_elbo)
         if found.diverged:
             return "The fit diverged. Choose a less extreme prior or noise."
         verdict = ";  the fit is flat" if np.ptp(found.mean) < 0.5 * fit.scales.y_sd else ""
-        return (
-            f"held out: RMSE {found.rmse:.0f} g, coverage {found.coverage:.0%};  "
-            f"KL {fit.kl():,.0f} nats;  noise sd {found.noise_sd:.0f} g{verdict}"
-        )
+        scores = f"held out: RMSE {y.text(found.rmse)}, coverage {found.coverage:.0%};  " * scored
+        return f"{scores}KL {fit.kl():,.0f} nats;  noise sd {y.text(found.noise_sd)}{verdict}"
 
     controls: list[Control] = [
-        Slider("prior_sd", "Prior sd", 0.1, 10, 3, log=True),
-        Slider("noise_sd", "Noise sd (standardised)", 0.1, 2, 0.45, log=True),
+        Slider("prior_sd", "Prior sd", 0.1, 10, PRIOR_SD, log=True),
+        Slider("noise_sd", "Noise sd (standardised)", 0.1, 2, NOISE_SD, log=True),
         Slider("width", "Units in a hidden layer", 1, 60, 16, log=True, integer=True),
         Slider("depth", "Hidden layers", 1, 2, 1, integer=True),
         _ACTIVATION,
         Toggle("learn", "Learn prior and noise"),
         Resample(),
-        Points("points", "Training data", np.column_stack([train.x, train.y]), fewest=2),
+        Points("points", "Training data", given, most=max(200, len(table.y))),
     ]
-    return Explorer(compute, draw, controls, setup=setup, panels=2, width_ratios=(5, 2))
+
+    def idle(learn: bool) -> list[str]:
+        return ["prior_sd", "noise_sd"] if learn else []
+
+    return Explorer(compute, draw, controls, setup=setup, panels=2, width_ratios=(5, 2), idle=idle)
+
+
+def _round_limits(values: NDArray) -> tuple[float, float]:
+    low, *_, high = MaxNLocator(4, steps=[1, 2, 5]).tick_values(*span(values, 0.05))
+    return low, high
 
 
 def _prior_weights(model: BNN, count: int, seed: int) -> list[NDArray]:

@@ -1,4 +1,4 @@
-"""Lecture 12: its explorers, its files, and its template on tables of other kinds."""
+"""Lecture 12: its explorers, its files, and the functions that it defines."""
 
 import ast
 import json
@@ -10,7 +10,7 @@ from pytest import approx
 
 import bnn_teach as bt
 from bnn_teach._kit import course
-from bnn_teach.explorers.concrete import held_out, slice_through, working_rows
+from bnn_teach.explorers.concrete import concrete, study_of
 
 LECTURES = course.source() / "lectures"
 NOTEBOOK = json.loads((LECTURES / "12_your_own_data.ipynb").read_text(encoding="utf-8"))
@@ -53,19 +53,36 @@ def test_the_explorers_keep_off_the_lectures_test_rows(table, names):
     train, valid, test = (
         {tuple(mix) for mix in table.x[rows, :7]} for rows in names["deal"](table.x[:, :7])
     )
-    x = working_rows().x[:, :7]
+    x = concrete().x[:, :7]
     assert not (train & valid or train & test or valid & test)
     assert set(map(tuple, x)) == train | valid
-    assert set(map(tuple, x[held_out("mixes", 0)])) == valid
+    assert set(map(tuple, x[concrete().held_out("mixes", 0)])) == valid
+
+
+@pytest.mark.parametrize("group_by", [[], ["cement", "water"]])
+def test_on_a_readers_table_they_keep_off_the_templates_test_rows(table, names, group_by):
+    keys = np.column_stack([table.column(name) for name in group_by] or [table.lines])
+    (_, valid, test), study = names["deal"](keys), study_of(table, group_by)
+    assert np.array_equal(study.x, table.x[~test])
+    assert np.array_equal(study.x[study.held_out("groups", 0)], table.x[valid])
+
+
+def test_controls_that_are_greyed_have_no_effect():
+    explorer = bt.explorers.concrete_splits(data=bt.datasets.load("mcycle"))
+    before = explorer.set(split=explorer.controls[0].stops[-1]).result.prediction.mean
+    assert explorer._scene.idle() == ["prior_sd", "noise_sd", "seed"]
+    after = explorer.set(prior_sd=10, noise_sd=1, seed=1).result.prediction.mean
+    assert np.array_equal(before, after)
+    assert explorer.set(split="rows", learn=False)._scene.idle() == []
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_only_the_random_split_leaves_siblings_in_training(seed):
     def with_siblings(held):
-        return np.isin(working_rows().place[held], working_rows().place[~held]).mean()
+        return np.isin(concrete().place[held], concrete().place[~held]).mean()
 
-    assert with_siblings(held_out("mixes", seed)) == 0
-    assert with_siblings(held_out("rows", seed)) > 0.5
+    assert with_siblings(concrete().held_out("mixes", seed)) == 0
+    assert with_siblings(concrete().held_out("rows", seed)) > 0.5
 
 
 def test_a_random_split_flatters_the_learnt_prior(splits):
@@ -76,10 +93,15 @@ def test_a_random_split_flatters_the_learnt_prior(splits):
     assert learnt[2] < fixed[2]
 
 
+def test_the_axis_makes_room_for_the_predictions_of_old_samples():
+    explorer = bt.explorers.concrete_splits().set(split="old")
+    assert 130 < explorer.result.prediction.mean.max() < explorer.figure.axes[0].get_ylim()[1]
+
+
 def test_the_epistemic_sd_grows_beyond_the_training_values():
     explorer = bt.explorers.concrete_slices()
     fit = explorer.set(feature=0).result.fit
-    sd = fit.predict(slice_through(0)).epistemic_sd
+    sd = fit.predict(concrete().slice_through(0)[1]).epistemic_sd
     assert min(sd[0], sd[-1]) > 2 * sd.min()
     assert scores(explorer.set(noise_sd=0.05).result)[1] < 0.5
 

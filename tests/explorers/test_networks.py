@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from matplotlib.text import Text
 from pytest import approx
 
 import bnn_teach as bt
@@ -72,6 +73,25 @@ def test_spare_units_lower_the_bound_until_a_flat_fit_wins_and_still_covers(trai
     assert max(small.rmse, wide.rmse) < 30 and flat.rmse > 50
     assert np.ptp(flat.mean) < 5
     assert flat.coverage > 0.88
+
+
+def said(figure):
+    return " ".join(text.get_text() for text in figure.findobj(Text))
+
+
+def test_ten_points_of_ones_own_get_an_elbo_curve_and_no_motorcycle_scores(monkeypatch):
+    monkeypatch.setattr("bnn_teach.explorers.networks.STEPS", 300)
+    explorer = bt.explorers.motorcycle_fit()
+    for points in ([], [(5, 0)], [(5, 0), (9, 0)]):
+        assert "Click to add points" in said(explorer.set(points=points).figure)
+    figure = explorer.set(points=[(5 * i, 60 * np.sin(i)) for i in range(1, 11)]).figure
+    (low, high), curve = figure.axes[1].get_ylim(), figure.axes[1].lines[0].get_ydata()[1:]
+    assert low < curve.min() < curve.max() < high and np.ptp(curve) > (high - low) / 3
+    assert "held out" not in said(figure)
+
+    learnt = explorer.set(learn=True).result.mean
+    assert explorer._scene.idle() == ["prior_sd", "noise_sd"]
+    assert np.array_equal(explorer.set(prior_sd=0.1, noise_sd=2).result.mean, learnt)
 
 
 @pytest.mark.classroom
