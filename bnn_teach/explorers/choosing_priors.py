@@ -14,7 +14,7 @@ from bnn_teach._fits.loop import State, states_of
 from bnn_teach._fits.vi import VIFit
 from bnn_teach._kit.frame import Choice, Explorer, Points, Resample, Slider
 from bnn_teach._kit.frame.controls import Control
-from bnn_teach.explorers.evidence_line import scale_sliders
+from bnn_teach.explorers.limits import reach
 from bnn_teach.predictive import ValuePrediction
 
 __all__ = ["prior_overfitting", "three_priors"]
@@ -26,6 +26,10 @@ _TRUE_NOISE_SD = 0.3
 _EVERYTHING = ("prior_mean", "prior_sd", "noise_sd")
 _NETWORKS = 100
 _VI_STEPS = 100
+_STARTING_SDS = [
+    Slider("prior_sd", "Starting prior sd", 0.3, 3, 1, log=True),
+    Slider("noise_sd", "Starting noise sd", 0.1, 2, 1, log=True),
+]
 
 
 def _truth(x: NDArray) -> NDArray:
@@ -87,8 +91,8 @@ def _function_axes(ax: Axes) -> None:
 
 
 def _show(ax: Axes, prediction: ValuePrediction, colour: str, label: str) -> None:
-    mean, reach = prediction.mean, 2 * prediction.sd
-    plots.band(ax, _GRID, mean - reach, mean + reach, color=colour, label=f"{label}, ± 2 sd")
+    mean, sd = prediction.mean, prediction.sd
+    plots.band(ax, _GRID, mean - 2 * sd, mean + 2 * sd, color=colour, label=f"{label}, ± 2 sd")
     ax.plot(_GRID, mean, color=colour, linewidth=1.8)
 
 
@@ -121,6 +125,9 @@ def three_priors() -> Explorer:
         def comparison(*ways: Callable[[], _Progress]) -> _Comparison:
             return _Comparison(x, y, [progress() for progress in ways])
 
+        if not len(x):
+            yield _Comparison(x, y, 3 * [_Progress(_prior_prediction(model))])
+            return
         yield comparison()
         finished: list[Callable[[], _Progress]] = []
         for _, way, steps in _WAYS:
@@ -147,6 +154,8 @@ def three_priors() -> Explorer:
             if progress.posterior and progress.test:
                 _show(axes[3 + column], progress.posterior, plots.POSTERIOR, "posterior")
                 scores[column] = "{:.2f} and {:.0%}".format(*progress.test)
+        if not len(result.x):
+            return "With no points there is nothing to tune or to fit. Click to add one."
         return "test NLL and coverage:   (a) {}    (b) {}    (c) {}".format(*scores)
 
     controls: list[Control] = []
@@ -154,13 +163,12 @@ def three_priors() -> Explorer:
         controls.append(Slider(f"x{n}", f"Point {n}: x", -2, 2, x, step=0.1, hidden=True))
         label = f"Point {n}: above the truth"
         controls.append(Slider(f"offset{n}", label, -1, 1, offset, step=0.05, hidden=True))
-    controls += scale_sliders((0.3, 3, 1), (0.1, 2, 1))
-    controls.append(Points("points", "Data", placed, panel=range(6), fewest=1, most=15))
+    controls += _STARTING_SDS
+    controls.append(Points("points", "Data", placed, panel=range(6), most=15))
     return Explorer(compute, draw, controls, setup=setup, panels=(2, 3))
 
 
 _MOST_STEPS = 600
-_FLOOR = -30  # a poor start can lie thousands of nats lower: it is drawn along this edge
 _TIGHT = 0.1  # a variance of log variances: each sd may stray by about 15%
 
 
@@ -195,7 +203,7 @@ def prior_overfitting() -> Explorer:
         _function_axes(fit)
         plots.points(fit, x, y, label="data")
         fit.set(xlabel="x", ylabel="y")
-        objective.set(ylim=(_FLOOR - 1, 15), ylabel="objective", xticklabels=[])
+        objective.set(ylabel="objective", xticklabels=[])
         scales.set(ylim=(-2.3, 0.7), xlabel="step", ylabel="sd")
         scales.set_yticks([-2, -1, 0], ["0.01", "0.1", "1"])
         for ax in (objective, scales):
@@ -204,7 +212,9 @@ def prior_overfitting() -> Explorer:
     def draw(axes: list[Axes], result: _Progress, noise_sd: float) -> str:
         fit, objective, scales = axes
         history = result.history or {}
-        objective.plot(np.maximum(history["objective"], _FLOOR), color=plots.DATA, linewidth=1)
+        objective.plot(history["objective"], color=plots.DATA, linewidth=1)
+        low = reach(-1.1 * np.median(history["objective"][-10:]), 30)
+        objective.set_ylim(-low, low / 2)
         last_layer = history["prior_sd"][:, -1]
         noise = history.get("noise_sd", np.full(len(last_layer), noise_sd))
         scales.plot(np.log10(last_layer), color=plots.PRIOR, label="last layer's prior sd")
@@ -240,7 +250,7 @@ def prior_overfitting() -> Explorer:
         Choice("way", "Objective", ways),
         Choice("learn", "What is learnt", learnt),
         Choice("hyperprior", "Hyperprior", hyperpriors),
-        *scale_sliders((0.3, 3, 1), (0.1, 2, 1)),
+        *_STARTING_SDS,
         Resample(),
     ]
     return Explorer(compute, draw, controls, setup=setup, panels="AB;AC", width_ratios=(3, 2))

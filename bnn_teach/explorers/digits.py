@@ -19,6 +19,7 @@ from bnn_teach._fits.vi import VIFit
 from bnn_teach._kit.frame import Choice, Explorer, Pad, Slider, Toggle
 from bnn_teach._kit.frame.controls import Control
 from bnn_teach.arrays import Array
+from bnn_teach.network import lrt_noise
 from bnn_teach.predictive import ClassPrediction
 
 __all__ = ["digit_prior", "draw_digit", "noisy_digits", "reject_digits", "rotate_digit"]
@@ -27,6 +28,7 @@ Fits = Mapping[str, VIFit]
 _SIDE = 28
 _TRAINING_ROWS = 4000
 _ANGLES = np.arange(0, 181, 5)
+_NO_IMAGES = 0.6  # the foot of a logarithmic axis of counts, where an empty bin is drawn
 _NOISE_SDS = np.linspace(0, 1, 11)
 
 
@@ -106,7 +108,9 @@ def draw_digit(fits: Fits | None = None) -> Explorer:
     """Write a digit of your own, or anything else, and see how the networks classify it."""
     fits, _, _ = _checked(fits, None, None)
 
-    def compute(ink: Array, centre: bool, way: str) -> tuple[Array, ClassPrediction]:
+    def compute(ink: Array, centre: bool, way: str) -> tuple[Array, ClassPrediction | None]:
+        if not ink.any():
+            return ink.reshape(1, -1), None
         image = (_as_in_mnist(ink) if centre else ink).reshape(1, -1).astype(np.float32)
         return image, _predict(fits[way], image, samples=60)
 
@@ -116,9 +120,12 @@ def draw_digit(fits: Fits | None = None) -> Explorer:
             ax.set_title(title)
         _class_axes(axes[2])
 
-    def draw(axes: list[Axes], result: tuple[Array, ClassPrediction], ink: Array) -> str:
+    def draw(axes: list[Axes], result: tuple[Array, ClassPrediction | None], ink: Array) -> str:
         _show(axes[0], ink.reshape(1, -1), columns=1)
         _show(axes[1], result[0], columns=1)
+        if result[1] is None:
+            _class_marks(axes[2], np.zeros(0), np.zeros((0, 0)))  # so that the legend has its row
+            return "Draw a digit on the left pad."
         return _class_bars(axes[2], result[1], 0)
 
     controls: list[Control] = [
@@ -275,7 +282,7 @@ def _predict(fit: VIFit, x: Array, samples: int = 20) -> ClassPrediction:
     All images use the same noise, so a prediction changes smoothly as its image does.
     """
     model, rng = fit.model, np.random.default_rng(0)
-    noise = [rng.standard_normal((samples, 1, width), np.float32) for width in model.layers[1:]]
+    noise = lrt_noise(model, 1, samples, rng, np.float32)
     outputs = model.forward_lrt(cast(tuple, fit.posterior), fit.scales.inputs(x), noise)
     return ClassPrediction(model.likelihood, outputs)
 
@@ -288,8 +295,6 @@ def _rotate(x: Array, degrees: float) -> Array:
 
 def _as_in_mnist(ink: Array) -> Array:
     """Fit a drawing into 20 x 20 pixels, and put its centre of mass in the middle."""
-    if not ink.any():
-        return ink
     zoom = (np.ptp(np.argwhere(ink > 0.3 * ink.max()), axis=0).max() + 1) / 20
     offset = np.array(ndimage.center_of_mass(ink)) - zoom * _SIDE / 2
     return ndimage.affine_transform(ink, [zoom, zoom], offset, order=1)
@@ -327,13 +332,17 @@ def _class_axes(ax: Axes) -> None:
     ax.set(xlim=(-0.7, 9.7), ylim=(0, 1.03), xticks=range(10), xlabel="digit", ylabel="probability")
 
 
-def _class_bars(ax: Axes, prediction: ClassPrediction, row: int) -> str:
-    """Draw one image's probabilities, and put them into words."""
-    probs, digits = prediction.probs[row], np.arange(10)
+def _class_marks(ax: Axes, probs: Array, single: Array) -> None:
+    digits = np.arange(len(probs))
     ax.vlines(digits, 0, probs, color=plots.POSTERIOR, linewidth=14, label="average")
-    single = prediction.likelihood.probs(prediction.outputs[:20, row])
     beside = digits + np.linspace(-0.25, 0.25, len(single))[:, None]
     plots.points(ax, beside, single, markersize=3, label="single networks")
+
+
+def _class_bars(ax: Axes, prediction: ClassPrediction, row: int) -> str:
+    """Draw one image's probabilities, and put them into words."""
+    probs = prediction.probs[row]
+    _class_marks(ax, probs, prediction.likelihood.probs(prediction.outputs[:20, row]))
     return (
         f"read as {probs.argmax()} with probability {probs.max():.2f}; "
         f"aleatoric {prediction.aleatoric_entropy[row]:.2f}, "
@@ -342,7 +351,7 @@ def _class_bars(ax: Axes, prediction: ClassPrediction, row: int) -> str:
 
 
 def _confidence_axes(ax: Axes, top: int) -> None:
-    ax.set(xlim=(0, 1), yscale="log", ylim=(0.6, 1.2 * top))
+    ax.set(xlim=(0, 1), yscale="log", ylim=(_NO_IMAGES, 1.2 * top))
     ax.set(xlabel="confidence", ylabel="test images")
     ax.yaxis.set_major_formatter("{x:,.0f}")
 
@@ -350,8 +359,8 @@ def _confidence_axes(ax: Axes, top: int) -> None:
 def _confidence_histograms(ax: Axes, prediction: ClassPrediction, y: Array) -> None:
     edges, right = np.linspace(0, 1, 21), prediction.labels == y
     confidence = prediction.probs.max(axis=1).clip(max=1)
-    counts = [np.histogram(confidence[rows], edges)[0].clip(min=0.1) for rows in (right, ~right)]
-    steps, heights = edges.repeat(2)[1:-1], np.repeat(counts, 2, axis=1)
+    counts = [np.histogram(confidence[rows], edges)[0] for rows in (right, ~right)]
+    steps, heights = edges.repeat(2)[1:-1], np.repeat(counts, 2, axis=1).clip(min=_NO_IMAGES)
     plots.band(ax, steps, 0.1, heights[0], color=plots.TRUTH, alpha=0.45, label="right")
     ax.plot(steps, heights[1], color=plots.APPROXIMATION, label="wrong")
 

@@ -149,7 +149,11 @@ def sgd_path() -> Explorer:
         Toggle("decay", "Shrink the learning rate"),
         Resample(),
     ]
-    return Explorer(compute, _draw_climb, controls, setup=_setup_climb, panels=2)
+
+    def idle(batch_size: int) -> list[str]:
+        return ["rescale", "seed"] if batch_size == ROWS else []
+
+    return Explorer(compute, _draw_climb, controls, setup=_setup_climb, panels=2, idle=idle)
 
 
 def _setup_climb(axes: list[Axes]) -> None:

@@ -72,3 +72,9 @@ def test_a_tight_hyperprior_stops_the_overfitting(overfitting, hyperprior):
     nll, coverage = final(overfitting, steps=600, hyperprior=hyperprior).test
     assert nll < 1.2
     assert coverage > 0.88
+
+
+def test_with_no_points_each_way_has_the_starting_prior_and_no_score():
+    ways = final(bt.explorers.three_priors(), points=[]).ways
+    assert [(way.posterior, way.test) for way in ways] == 3 * [(None, None)]
+    assert ways[2].prior.sd == pytest.approx(ways[0].prior.sd)

@@ -55,6 +55,15 @@ def test_rejection_keeps_its_promise_only_on_familiar_images(held_out):
     assert error[90] < 0.1 < explorer.set(images="turned by 45°").result[1][90]
 
 
+def test_an_empty_pad_asks_for_a_digit_and_claims_nothing(held_out):
+    explorer = bt.explorers.draw_digit()
+    for ink in (0, held_out[0][0], 0):
+        figure = explorer.set(ink=np.resize(ink, (28, 28))).figure
+        bars = figure.axes[2].collections[0].get_segments()
+        assert figure.texts[0].get_text().startswith("read as" if np.any(ink) else "Draw a digit")
+        assert len(bars) == (10 if np.any(ink) else 0)
+
+
 def test_a_fixed_prior_is_underconfident_and_a_narrow_one_learns_nothing():
     explorer, y = bt.explorers.digit_prior(), digits._digits()[1][-500:]
 

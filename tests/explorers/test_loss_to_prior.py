@@ -88,3 +88,10 @@ def test_at_the_defaults_the_bug_ends_far_further_from_the_peak(climb):
         right, wrong = (climb(rescale=rescale, seed=seed) for rescale in (True, False))
         miss = [np.linalg.norm(run.path[-1] - run.peak.mean) for run in (right, wrong)]
         assert 3 * miss[0] < miss[1]
+
+
+def test_a_full_batch_leaves_nothing_to_rescale_or_resample():
+    explorer = loss_to_prior.sgd_path().set(batch_size=100)
+    path = explorer.result.path
+    assert explorer._scene.idle() == ["rescale", "seed"]
+    assert explorer.set(rescale=False, seed=1).result.path == pytest.approx(path)
