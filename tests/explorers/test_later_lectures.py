@@ -47,6 +47,12 @@ def test_points_on_two_lines_give_student_t_three_peaks(at, built_in_lecture):
     slopes = np.linspace(-3, 3, 181)[np.nonzero(peaks)[1]]
     old, new, between = slopes[np.argsort(-mass[peaks])]
     assert [old, new] == pytest.approx([0.5, -1.25], abs=0.1) and new < between < old
+    assert built_in_lecture("13")[0].figure.axes[1].get_xlim()[0] < new - 0.2
+
+
+def test_a_posterior_beyond_the_grid_is_not_drawn(at, built_in_lecture):
+    at("13", 0, data=[(-1, 3.8), (0, 3.8), (1, 3.8)])
+    assert "runs off the grid" in built_in_lecture("13")[0].figure.texts[0].get_text()
 
 
 @pytest.mark.parametrize(
@@ -112,6 +118,13 @@ def test_the_joint_loss_falls_as_the_coin_becomes_less_known(at):
     assert round(exact, 1) == 0.1
     assert at("15", 2, concentration=0.01, tosses=1)[-1] == pytest.approx(np.log(2))
     assert at("15", 2, concentration=100)[-1] == pytest.approx(np.log(2), abs=0.001)
+
+
+def test_an_empty_pad_asks_for_a_digit_and_claims_nothing(at, built_in_lecture):
+    assert at("15", 3, ink=np.zeros((28, 28))) == []
+    bars = built_in_lecture("15")[3].figure.axes[1]
+    assert [text.get_text() for text in bars.texts] == ["Draw a digit on the pad."]
+    assert not bars.collections
 
 
 def test_only_vis_entropy_is_mostly_epistemic(at):
