@@ -4,9 +4,28 @@ from itertools import islice
 import nbformat
 import pytest
 
+from bnn_teach import explorers
 from bnn_teach._kit import course
 from bnn_teach._kit.stills import is_explorer
 from tools.contact_sheet import built_in
+
+
+def lecture(number):
+    return next(course.source().glob(f"lectures/{number}_*.ipynb"))
+
+
+def count_in(number):
+    cells = nbformat.read(lecture(number), 4).cells
+    return sum(is_explorer(output) for cell in cells for output in cell.get("outputs", []))
+
+
+FACTORIES = [name for name in explorers.__all__ if name.islower()]
+# From lecture 13 on, the notebooks build their own.
+IN_LECTURES = [
+    pytest.param(f"{number}-{index}", marks=pytest.mark.classroom)
+    for number in range(13, 17)
+    for index in range(count_in(number))
+]
 
 
 @pytest.fixture(scope="session")
@@ -23,11 +42,13 @@ def from_defaults():
 @pytest.fixture(scope="session")
 def built_in_lecture():
     """The explorers that a lecture's own cells make, by its number. No later cell is run."""
+    return cache(lambda number: list(islice(built_in(lecture(number)), count_in(number))))
 
-    @cache
-    def explorers(number):
-        path = next(course.source().glob(f"lectures/{number}_*.ipynb"))
-        outputs = [o for cell in nbformat.read(path, 4).cells for o in cell.get("outputs", [])]
-        return list(islice(built_in(path), sum(map(is_explorer, outputs))))
 
-    return explorers
+@pytest.fixture(scope="module", params=[*FACTORIES, *IN_LECTURES])
+def scene(request, built_in_lecture):
+    """Each explorer of the seventeen lectures in turn."""
+    if request.param in FACTORIES:
+        return getattr(explorers, request.param)()._scene
+    number, index = request.param.split("-")
+    return built_in_lecture(number)[int(index)]._scene
