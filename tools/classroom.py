@@ -27,6 +27,25 @@ PATIENCE = int(os.environ.get("CLASSROOM_PATIENCE", "600"))
 PROJECTOR = {"width": 1280, "height": 720}
 NOTEBOOK = "window.jupyterapp.shell.currentWidget"
 HANDLE = 16  # the width of a slider's handle in Chromium, in pixels
+SLIDE = """async show => {
+    for (let frame = 0; frame < 3; frame++) await new Promise(requestAnimationFrame);
+    const seen = selector => [...show.querySelectorAll(selector)].filter(e => e.checkVisibility());
+    const isOff = ({left, top, right, bottom}) =>
+        left < 0 || top < 0 || right > innerWidth || bottom > innerHeight;
+    const scrolls = e => /auto|scroll/.test(getComputedStyle(e).overflow)
+        && (e.scrollWidth > e.clientWidth + 1 || e.scrollHeight > e.clientHeight + 1);
+    const [number, total] = show.querySelector(':scope > nav > span').innerText.split('/');
+    return {
+        number: +number,
+        total: +total,
+        text: seen('.jp-Cell').map(cell => cell.innerText).join('\\n').trim(),
+        folds: seen('details').map(fold => fold.open),
+        scale: +show.style.getPropertyValue('--bnn-scale'),
+        overflow: seen('.bnn-shown, .bnn-shown :not(mjx-container *, .cm-announced)')
+            .filter(e => scrolls(e) || isOff(e.getBoundingClientRect()))
+            .map(e => e.className || e.localName),
+    };
+}"""
 
 Place = tuple[float, float]
 
@@ -202,6 +221,14 @@ class Notebook:
         self.page.get_by_title("Show this notebook as slides").click()
         return self.page.locator(".bnn-slides"), self.page.locator(".bnn-slides > nav > span")
 
+    def slide(self) -> dict[str, Any]:
+        """What the slide show has on the screen, once it has been painted."""
+        return self.page.locator(".bnn-slides").evaluate(SLIDE)
+
+    def content(self) -> dict[str, Any]:
+        """The notebook as a save would write it."""
+        return self.page.evaluate(f"{NOTEBOOK}.content.model.toJSON()")
+
     def run_all(self) -> None:
         self.page.evaluate("window.jupyterapp.commands.execute('notebook:run-all-cells')")
 
@@ -226,8 +253,7 @@ class Notebook:
 
     def outputs(self) -> list[list[dict[str, Any]]]:
         """Each cell's outputs, read from the model, since cells off screen are not on the page."""
-        cells = self.page.evaluate(f"{NOTEBOOK}.content.model.toJSON().cells")
-        return [cell.get("outputs", []) for cell in cells]
+        return [cell.get("outputs", []) for cell in self.content()["cells"]]
 
     def complaints(self) -> list[dict[str, Any]]:
         outputs = [output for cell in self.outputs() for output in cell]
