@@ -59,23 +59,38 @@ def changes_the_picture(panel, moves):
     return False
 
 
-def check_every_slide(notebook):
-    show, counter = notebook.slides()
+def check_every_slide(notebook, path):
+    """Teach the whole lecture from a clicker, and press keys that would edit it on every slide."""
+    for index in notebook.explorer_cells():  # The end of a training replaces a stored picture.
+        notebook.explorer(index).rest()
+    notebook.save()
+    content, stored = notebook.content(), path.read_bytes()
+    (show, _), press = notebook.slides(), notebook.page.keyboard.press
     assert show.bounding_box() == {"x": 0, "y": 0, **PROJECTOR}
-    assert show.locator("h1").is_visible()
-    total, live = int(counter.inner_text().split("/")[1]), 0
-    for number in range(1, total + 1):
-        assert counter.inner_text() == f"{number} / {total}"
-        cells = show.locator(".jp-Cell:visible")
-        assert cells.count() and BROKEN not in "".join(cells.all_inner_texts())
-        for root in cells.locator(".bnn-explorer").all():
+    show.locator("h1").wait_for()
+    live = answers = 0
+    for number in range(1, notebook.slide()["total"] + 1):
+        for root in show.locator(".bnn-shown .bnn-explorer").all():
             assert Panel(root).error.is_hidden()
-            assert root.bounding_box()["height"] < PROJECTOR["height"]
             live += 1
-        notebook.page.keyboard.press("Space")
+        for key in ["b", ".", "x", "d", "d", "Enter"]:
+            press(key)
+        slide = notebook.slide()
+        folds = len(slide["folds"])
+        assert len(slide["text"].splitlines()) > folds, f"slide {number} is empty, or only a fold"
+        for unfolded in range(folds + 1):
+            slide = notebook.slide() if unfolded else slide
+            assert (slide["number"], slide["overflow"]) == (number, [])
+            assert slide["folds"] == [n < unfolded for n in range(folds)]
+            assert BROKEN not in slide["text"]
+            press("PageDown")
+        answers += folds
+    assert answers == sum(cell["source"].count("<details>") for cell in content["cells"]) > 0
     assert live == len(notebook.explorer_cells()) > 0
-    notebook.page.keyboard.press("Escape")
+    press("Escape")
     show.wait_for(state="detached")
+    assert notebook.content() == content
+    assert path.read_bytes() == stored
 
 
 @pytest.mark.classroom
@@ -88,8 +103,7 @@ def test_every_slide_shows_and_every_control_changes_its_picture(lab, browser, n
         assert notebook.cell(saved[0]).locator(".jp-RenderedImage img").wait_for() is None
         notebook.run_all()
         assert notebook.explorer_cells() == saved
-        notebook.save()
-        check_every_slide(notebook)
+        check_every_slide(notebook, lab.folder / "lectures" / name)
         room = notebook.page.locator(".jp-Notebook").bounding_box()
         for index in saved:
             panel = notebook.explorer(index)
@@ -112,6 +126,6 @@ def test_every_slide_shows_and_every_control_changes_its_picture(lab, browser, n
                     panel.rest()
             assert [control.locator("..").inner_text() for control in idle] == [], f"cell {index}"
             panel.press("Reset")
-            assert panel.rest() == first
+            assert panel.rest() == first, f"cell {index}"
             assert panel.root.bounding_box()["height"] == box["height"]
         assert notebook.complaints() == []
