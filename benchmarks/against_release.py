@@ -30,8 +30,8 @@ import bnn_teach  # noqa: E402
 BOTH = ("prior_sd", "noise_sd")
 
 
-def unpack(commit: str, folder: Path) -> None:
-    command = ["git", "archive", commit, "bnn_teach"]
+def unpack(commit: str, folder: Path, *more: str) -> None:
+    command = ["git", "archive", commit, "bnn_teach", *more]
     archive = subprocess.run(
         command, cwd=Path(__file__).parents[1], capture_output=True, check=True
     )

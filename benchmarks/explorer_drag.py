@@ -1,160 +1,191 @@
-"""In Chromium: from the end of a fast drag to the final picture.
+"""In Chromium: from the end of a fast drag to the final picture, stage by stage.
 
-    python benchmarks/explorer_drag.py [EXPLORER ...]
+    python benchmarks/explorer_drag.py [EXPLORER ...] [--interact] [--subshells]
 
-The page itself moves an explorer's first slider 30 times, 16 ms apart, and notes the screen
-refresh after each picture has loaded. It does so after the pointer has rested on the slider for
-two seconds; with no rest; as commit e343a7e does; and with `interact`. A cell is run before each
-drag, so no frame is left from an earlier one. If there is a ring to drag, that is timed too. For
-an explorer that trains, there is one move, and the time is to the first new picture. "Cell" is
-how much later an empty cell is run while frames are drawn ahead than when none are. With no
-names, it takes the first explorer of each lecture's file.
+The page itself moves an explorer's first slider 30 times, 16 ms apart, with no rest before, and
+then does the same with its first ring. A cell is run before each drag, so no frame is left from an
+earlier one. The time runs from the last move until Chromium reports the last picture on the screen.
+Commit 2bfdcc0 and this one take turns, each under its own `bnn-teach lab`. For an explorer that
+trains there is one move, and the time is to the first new picture.
+
+With no names, it takes the first explorer of each lecture's file, and `elbo_by_hand` for its ring.
+
+`--interact` adds the same drag with `interact`, and ours after two seconds' rest on the slider.
+
+It needs ChromeDriver. Playwright copies every message and picture to itself, which slows the page.
 """
 
 import argparse
+import os
+import shutil
 import tempfile
+import time
+from ast import literal_eval
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 
 from against_release import unpack
 from explorer_peer import sliders
-from playwright.sync_api import Locator
+from selenium.webdriver import Chrome, ChromeOptions, ChromeService
 
 from bnn_teach import explorers
-from tools.classroom import Notebook, chromium, lab
+from tools.classroom import PATIENCE, PROJECTOR, TOKEN, Notebook, find_browser, lab
 
-REPEATS = 3
+RELEASE = "2bfdcc0"
+SLIDER, RING = ".bnn-control:not([hidden]) [type=range]", ".bnn-marker"
+STAGES = ["earlier frames", "message there", "computing", "artists", "painting", "encoding"]
+STAGES += ["message back", "decoding and screen", "all"]
 
 SET_UP = """
 import sys
-sys.path[:0] = {paths!r}
-import bnn_teach as bt, explorer_peer, matplotlib_inline
+sys.path.append({benchmarks!r})
+import bnn_teach as bt, explorer_stages, matplotlib_inline
+explorer_stages.watch(bt.explorers.Explorer)
 bt.plots.use_style()
 matplotlib_inline.backend_inline.set_matplotlib_formats("png")
 """
 
-HELPERS = """
+DRAG = """async ({selector, to, moves, rest}) => {
+    const thing = document.querySelector(selector);
+    thing.closest('.jp-OutputArea').scrollIntoView({block: 'center'});
     const sleep = ms => new Promise(wake => setTimeout(wake, ms));
     const kernel = window.jupyterapp.shell.currentWidget.sessionContext.session.kernel;
-    const run = more => kernel.requestExecute({code: 'pass', store_history: false, ...more}).done;
-"""
-
-DRAG = (
-    "async (thing, {to, moves, rest}) => {"
-    + HELPERS
-    + """
-    const output = thing.closest('.jp-Cell-outputWrapper'), loads = [];
+    const output = thing.closest('.jp-Cell-outputWrapper'), arrivals = [], shown = [];
     const track = (thing.closest('.noUi-base, .bnn-area') ?? thing).getBoundingClientRect();
     const box = thing.getBoundingClientRect(), native = thing.type === 'range';
+    const ring = thing.type === 'button';
     const from = native ? thing.value / thing.max : (box.x + box.width / 2 - track.x) / track.width;
-    let unmoved = 0, busy = 0, watching = true;
+    let moved, busy = 0, latest = output.querySelector('img').src;
     function send(type, share) {
-        if (native) {
-            const was = thing.value;
-            thing.value = Math.round(share * thing.max);
-            if (type === 'move' && thing.value === was) return unmoved++;
-            return thing.dispatchEvent(new Event({move: 'input', up: 'change'}[type] ?? type));
-        }
-        const name = thing.type !== 'button' ? `mouse${type}`
+        const was = thing.value, left = thing.style.left, time = performance.now();
+        if (native) thing.value = Math.round(share * thing.max);
+        if (native && type === 'move' && thing.value === was) return;
+        const name = native ? {move: 'input', up: 'change'}[type] : !ring ? `mouse${type}`
             : type === 'up' ? 'lostpointercapture' : `pointer${type}`;
         thing.dispatchEvent(new PointerEvent(name, {bubbles: true, cancelable: true, buttons: 1,
             pointerId: 1, clientX: track.x + share * track.width, clientY: box.y}));
+        if (type === 'move' && !(ring && thing.style.left === left)) moved = time;
     }
-    await run();
+    await kernel.requestExecute({code: 'pass', store_history: false}).done;
     thing.closest('.bnn-input')?.dispatchEvent(new Event('pointerenter'));
     await sleep(rest);
-    const loaded = ({target}) => target.naturalWidth < 1500
-        && requestAnimationFrame(() => loads.push(performance.now()));
-    output.addEventListener('load', loaded, true);
-    (function watch() {
-        const waiting = kernel.status !== 'idle' && !output.querySelector('.bnn-picture');
-        if (waiting) busy = performance.now();
-        if (watching) requestAnimationFrame(watch);
-    })();
+    // Chromium tells when the picture of an element with this attribute has reached the screen.
+    const changes = new MutationObserver(() => output.querySelectorAll('img').forEach(image => {
+        if (image.src !== latest) arrivals.push(performance.now());
+        image.setAttribute('elementtiming', arrivals.length - 1);
+        latest = image.src;
+    }));
+    changes.observe(output, {subtree: true, childList: true, attributeFilter: ['src']});
+    const screen = new PerformanceObserver(list => shown.push(
+        ...list.getEntries().filter(entry => entry.naturalWidth < 1500)));
+    screen.observe({type: 'element'});
     send('down', from);
     for (let move = 1; move <= moves; move++) {
         await sleep(16);
         send('move', from + (to - from) * move / moves);
     }
-    const released = performance.now();
     send('up', to);
-    const quiet = () => performance.now() - Math.max(released, busy, loads.at(-1) ?? Infinity);
-    while ((moves > 1 ? quiet() < 600 : !loads.length) && performance.now() - released < 60000)
-        await sleep(20);
-    watching = false;
-    output.removeEventListener('load', loaded, true);
-    return [Math.max(loads.at(moves > 1 ? -1 : 0) - released, 1), loads.length + unmoved];
-}"""
-)
-
-CELL = (
-    "async () => {"
-    + HELPERS
-    + """
-    const times = [];
-    for (let i = 0; i < 9; i++) {
-        await sleep(300 + 7 * i);
-        const start = Date.now(), user_expressions = {now: '__import__("time").time()'};
-        const reply = await run({user_expressions});
-        times.push(1000 * reply.content.user_expressions.now.data['text/plain'] - start);
+    const arrived = entry => arrivals[entry.identifier];
+    const late = () => shown.filter(entry => arrived(entry) > moved);
+    const quiet = () => performance.now() - Math.max(moved, busy, shown.at(-1)?.renderTime ?? 1e12);
+    while ((moves > 1 ? quiet() < 700 : !late().length) && performance.now() - moved < 30000) {
+        await sleep(100);
+        if (kernel.status !== 'idle' && !output.querySelector('.bnn-picture'))
+            busy = performance.now();
     }
-    return times.sort((a, b) => a - b)[4];
+    changes.disconnect();
+    screen.disconnect();
+    const last = moves > 1 ? shown.at(-1) : late()[0];
+    const times = [moved, arrived(last), last.renderTime];
+    return [...times.map(time => time + Date.now() - performance.now()), shown.length];
 }"""
-)
 
 
-def drags(notebook: Notebook, thing: Locator, trains: bool, rest: int = 0) -> tuple[float, float]:
-    """The median time to the final picture, and the median number of moves shown."""
+class Tab:
+    """As much of a Playwright page as `Notebook` needs here."""
+
+    def __init__(self, driver: Chrome) -> None:
+        self.driver = driver
+
+    def evaluate(self, expression: str, *arguments: object):
+        call = f"const f = ({expression}); return f instanceof Function ? f(...arguments) : f"
+        return self.driver.execute_script(call, *arguments)
+
+    def wait(self, condition: str) -> None:
+        deadline = time.monotonic() + PATIENCE
+        while not self.evaluate(f"Boolean({condition})"):
+            if time.monotonic() > deadline:
+                raise TimeoutError(condition)
+            time.sleep(0.2)
+
+
+@contextmanager
+def opened(checkout: Path | None = None, subshells: bool = False) -> Iterator[Notebook]:
+    """A notebook in a browser of its own, served by that checkout's `bnn-teach lab`."""
+    options = ChromeOptions()
+    options.binary_location = find_browser()
+    flags = ["headless", "disable-gpu", "disable-background-networking"]
+    for flag in flags + ["no-sandbox"] * (os.name != "nt" and os.geteuid() == 0):
+        options.add_argument(f"--{flag}")
+    set_up = SET_UP.format(benchmarks=str(Path(__file__).resolve().parent))
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        lab(Path(scratch), subshells=subshells, checkout=checkout) as room,
+        Chrome(options, ChromeService(shutil.which("chromedriver"))) as driver,
+    ):
+        path = room.write("drag.ipynb", [set_up, "", ""])
+        screen = PROJECTOR | {"deviceScaleFactor": 1, "mobile": False}
+        driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+        driver.set_script_timeout(PATIENCE)
+        driver.get(f"{room.url}/lab/tree/{path}?token={TOKEN}")
+        notebook = Notebook(Tab(driver))
+        session = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session"
+        notebook.page.wait(f"{session}?.kernel?.status === 'idle'")
+        notebook.page.wait("!document.querySelector('#jupyterlab-splash')")
+        notebook.run_all()
+        yield notebook
+
+
+def drags(notebook: Notebook, selector: str, trains: bool, count: int, rest: int = 0) -> list[dict]:
     rows = []
-    for repeat in range(REPEATS + 1):  # the first only takes the handle to one side
-        options = {"to": 0.85 if repeat % 2 else 0.15, "moves": 1 if trains or not repeat else 30}
-        rows.append(thing.evaluate(DRAG, options | {"rest": rest if repeat else 0}))
-        notebook.page.wait_for_timeout(0 if repeat else 600)
+    for repeat in range(count + 1):  # the first only takes the handle to one side
+        inward = 0.02 * (repeat % 8)
+        drag = {"selector": selector, "to": 0.9 - inward if repeat % 2 else 0.1 + inward}
+        drag["rest"] = rest
+        drag["moves"] = 1 if trains else 30
+        moved, arrived, shown, frames = notebook.page.evaluate(DRAG, drag)
         if trains:
             notebook.command("notebook:interrupt-kernel")
-            notebook.page.wait_for_timeout(800)
-    times, shown = zip(*rows[1:], strict=True)
-    return median(times), median(shown)
+            time.sleep(0.5)
+        row = literal_eval(notebook.evaluate(f"explorer_stages.stages({moved}, {arrived})"))
+        rows.append(row | {"decoding and screen": shown - arrived, "all": shown - moved})
+        rows[-1]["frames"] = frames
+    return rows[1:]
 
 
-def show(notebook: Notebook, code: str) -> Locator:
+def show(notebook: Notebook, code: str) -> None:
     """Run this in the place of whatever was shown before."""
-    notebook.set_source(1, code)
+    notebook.set_source(1, code or "pass")
     notebook.run_cell(1)
-    image = notebook.cell(1).locator("img")
-    image.wait_for()
-    image.scroll_into_view_if_needed()
-    return notebook.cell(1)
+    if code:
+        notebook.page.wait("document.querySelector('.jp-OutputArea img')?.naturalWidth")
 
 
-def compare(now: Notebook, then: Notebook, name: str) -> dict[str, float]:
-    explorer, call = getattr(explorers, name)(), f"bt.explorers.{name}().set()"
-    trains, label = explorer._scene.trains, sliders(explorer)[0].label
-    cell = show(now, call)
-    slider = cell.get_by_label(label, exact=True)
-    row = {"trains": trains, "no rest": drags(now, slider, trains)[0]}
-    if not trains:
-        row["rested"], row["moves shown"] = drags(now, slider, trains, rest=2000)
-        row["cell"] = now.page.evaluate(CELL)
-    if cell.locator(".bnn-marker").count():
-        row["ring"] = drags(now, cell.locator(".bnn-marker").first, trains)[0]
-    cell = show(now, f"explorer_peer.interact({call})")
-    row["interact"] = drags(now, cell.locator(".noUi-handle"), trains)[0]
-    if not trains:
-        row["cell"] -= now.page.evaluate(CELL)
-    control = show(then, call).locator(f'.bnn-label:has-text("{label}") + .bnn-control')
-    row["e343a7e"] = drags(then, control.locator(".noUi-handle").first, trains)[0]
-    return row
-
-
-def summarise(rows: list[dict[str, float]]) -> None:
-    ratios = [("interact", "rested"), ("no rest", "e343a7e"), ("ring", "no rest")]
-    for trains, kind in [(False, "do not train"), (True, "train")]:
-        for top, bottom in ratios:
-            chosen = [r for r in rows if r["trains"] == trains and top in r and bottom in r]
-            if found := sorted(row[top] / row[bottom] for row in chosen):
-                spread = f"median {median(found):.2f}, from {found[0]:.2f} to {found[-1]:.2f}"
-                print(f"{len(found)} that {kind}, {top} / {bottom}: {spread}")
+def measure(notebook: Notebook, name: str, count: int, interact: bool) -> dict[str, list[dict]]:
+    trains, call = getattr(explorers, name)()._scene.trains, f"bt.explorers.{name}().set()"
+    show(notebook, call)
+    found = {"one move" if trains else "slider": drags(notebook, SLIDER, trains, count)}
+    if not trains and notebook.page.evaluate(f"!!document.querySelector('{RING}')"):
+        found["ring"] = drags(notebook, RING, trains, count)
+    if interact and not trains:
+        found["rested"] = drags(notebook, SLIDER, trains, count, rest=2000)
+        show(notebook, f"import explorer_peer\nexplorer_peer.interact({call})")
+        found["interact"] = drags(notebook, ".noUi-handle", trains, count)
+    show(notebook, "")  # or it would draw ahead while the other notebook is timed
+    return found
 
 
 def first_of_each_lecture() -> list[str]:
@@ -164,32 +195,48 @@ def first_of_each_lecture() -> list[str]:
     return list(first.values())
 
 
+def report(found: dict) -> None:
+    def typical(rows: list[dict], column: str = "all") -> float:
+        return median(row[column] for row in rows)
+
+    print(f"| Explorer | Drag | {RELEASE}, ms | Now, ms | Ratio | Frames shown, then and now |")
+    ratios, pooled = defaultdict(list), defaultdict(list)
+    for (name, kind), sides in found.items():
+        if len(sides) == 1:
+            print(f"| {name} | {kind} | | {typical(sides['now']):.0f} | | |")
+            continue
+        then, now = typical(sides[RELEASE]), typical(sides["now"])
+        frames = " and ".join(f"{typical(rows, 'frames'):.0f}" for rows in sides.values())
+        print(f"| {name} | {kind} | {then:.0f} | {now:.0f} | {now / then:.2f} | {frames} |")
+        ratios[kind].append(now / then)
+        for side, rows in sides.items():
+            pooled[kind, side] += rows
+    print(f"\n| Mean, ms | {' | '.join(f'{kind}: {side}' for kind, side in pooled)} |")
+    for stage in STAGES:
+        means = (fmean(row.get(stage, 0) for row in rows) for rows in pooled.values())
+        print(f"| {stage} | {' | '.join(f'{mean:.1f}' for mean in means)} |")
+    for kind, each in ratios.items():
+        print(f"{kind}: median ratio {median(each):.2f}, from {min(each):.2f} to {max(each):.2f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", metavar="EXPLORER")
+    parser.add_argument("--drags", type=int, default=6, help="of each thing, with each commit")
+    parser.add_argument("--interact", action="store_true")
     parser.add_argument("--subshells", action="store_true", help="as in JupyterLab 4.4 to 4.6")
-    arguments = parser.parse_args()
-    names = arguments.names or first_of_each_lecture()
-    columns = ["rested", "moves shown", "no rest", "ring", "e343a7e", "interact", "cell"]
-    print(f"| Explorer (ms) | {' | '.join(columns)} |\n{'|---' * (len(columns) + 1)}|")
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        lab(Path(scratch), subshells=arguments.subshells) as room,
-        chromium() as browser,
-    ):
-        here, release = str(Path(__file__).resolve().parent), str(Path(scratch, "release"))
-        unpack("e343a7e", Path(release))
-        for name, paths in [("now.ipynb", [here]), ("then.ipynb", [release, here])]:
-            room.write(name, [SET_UP.format(paths=paths), "", ""])
-        with room.open(browser, "now.ipynb") as now, room.open(browser, "then.ipynb") as then:
-            now.run_all()
-            then.run_all()
-            rows = []
+    options = parser.parse_args()
+    names = options.names or [*first_of_each_lecture(), "elbo_by_hand"]
+    found: dict = defaultdict(dict)
+    with tempfile.TemporaryDirectory() as scratch:
+        unpack(RELEASE, release := Path(scratch, "release"), "notebooks/lectures")
+        with opened(None, options.subshells) as now, opened(release, options.subshells) as then:
             for name in (name for name in names if sliders(getattr(explorers, name)())):
-                rows.append(row := compare(now, then, name))
-                cells = [f"{row[column]:.0f}" if column in row else "" for column in columns]
-                print(f"| {name}{' (trains)' * row['trains']} | {' | '.join(cells)} |", flush=True)
-    summarise(rows)
+                for side, notebook in [(RELEASE, then), ("now", now)]:
+                    interact = options.interact and side == "now"
+                    for kind, rows in measure(notebook, name, options.drags, interact).items():
+                        found[name, kind][side] = rows
+    report(found)
 
 
 if __name__ == "__main__":

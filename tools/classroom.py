@@ -122,10 +122,11 @@ class Lab:
 
 
 @contextmanager
-def lab(scratch: Path, *, subshells: bool = True) -> Iterator[Lab]:
+def lab(scratch: Path, *, subshells: bool = True, checkout: Path | None = None) -> Iterator[Lab]:
     """Start the course in `scratch`, with none of the user's own Jupyter settings.
 
     With `subshells`, widget messages get a thread of their own, as in JupyterLab 4.4 to 4.6.
+    A `checkout` of another commit gives both the server and the kernels their package.
     """
     settings = scratch / "jupyter_config_dir/lab/user-settings/@jupyterlab/apputils-extension"
     settings.mkdir(parents=True, exist_ok=True)
@@ -133,7 +134,8 @@ def lab(scratch: Path, *, subshells: bool = True) -> Iterator[Lab]:
         json.dumps({"commsOverSubshells": "perCommTarget" if subshells else "disabled"}),
         encoding="utf-8",
     )
-    with serve(scratch, [sys.executable, "-m", "bnn_teach", "lab", scratch / "course"]) as server:
+    command = [sys.executable, "-P", "-m", "bnn_teach", "lab", scratch / "course"]
+    with serve(scratch, command, {"PYTHONPATH": str(checkout)} if checkout else None) as server:
         yield server
 
 
