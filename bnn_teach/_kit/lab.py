@@ -50,8 +50,10 @@ def serve(folder: Path, flags: Sequence[str]) -> None:
         write_kernel_spec(Path(scratch, "kernels", "python3"))
         _write_settings(Path(scratch), folder)
         # The wheel installs these too, but an editable install's copy may be out of date.
-        slides = Path(__file__).with_name("slides")
-        shutil.copytree(slides, Path(scratch, "labextensions", "bnn-teach"))
+        kit, extensions = Path(__file__).parent, Path(scratch, "jupyter_server_config.d")
+        shutil.copytree(kit / "slides", Path(scratch, "labextensions", "bnn-teach"))
+        extensions.mkdir()
+        shutil.copyfile(kit / "extensions.json", extensions / "bnn_teach.json")
         _put_first("JUPYTER_PATH", scratch)
         _put_first("JUPYTER_CONFIG_PATH", scratch)
         # So that `!bnn-teach check` works in a cell though the environment was never activated.
@@ -68,11 +70,8 @@ def _write_settings(config: Path, folder: Path) -> None:
     settings: dict[str, Any] = {
         "jupyter_lab_config.json": {
             # answer_yes: one Ctrl-C stops the server, as it does on Windows.
-            "ServerApp": {
-                "answer_yes": True,
-                "jpserver_extensions": {"bnn_teach._kit.stills": True},
-            },
-            "LabApp": {"default_url": f"/lab/tree/lectures/{quote(first)}" if first else "/lab"},
+            "ServerApp": {"answer_yes": True},
+            "LabApp": {"default_url": first_page(folder)},
         },
         # No pop-up about Jupyter's news in front of the class.
         "labconfig/default_setting_overrides.json": {
