@@ -3,6 +3,7 @@
 import pytest
 
 pytest.importorskip("playwright", reason="no browser: Playwright is not installed")
+from tools.classroom import drag
 
 pytestmark = pytest.mark.long
 CELL = """
@@ -28,6 +29,14 @@ MOVE = """async (root, index) => {
     const [red, , blue] = pen.getImageData(15, 50, 1, 1).data;
     return [at_once, red > blue ? 'red' : 'blue'];
 }"""
+WATCH = """root => {
+    const first = root.querySelector('.bnn-input');
+    const name = node => first.contains(node) ? 'the slider' : node.className || node.localName;
+    const observer = new MutationObserver(all => rewritten.push(...all.map(m => name(m.target))));
+    window.rewritten = [];
+    observer.observe(root, {attributes: true, childList: true, subtree: true});
+    observer.observe(document.head, {childList: true});
+}"""
 
 
 def test_a_kept_frame_shows_at_once_and_a_cell_makes_it_void(lab, browser):
@@ -41,3 +50,15 @@ def test_a_kept_frame_shows_at_once_and_a_cell_makes_it_void(lab, browser):
         assert [panel.root.evaluate(MOVE, i) for i in (2, 5, 3)] == 3 * [[True, "red"]]
         notebook.run_cell(1)
         assert [panel.root.evaluate(MOVE, i)[1] for i in (5, 2, 3, 7)] == 4 * ["blue"]
+
+
+def test_a_move_rewrites_only_its_own_control_and_leaves_the_tabs_icon(lab, browser):
+    source = "import bnn_teach as bt\nbt.explorers.kl_two_ways()"
+    with lab.open(browser, lab.write("quiet.ipynb", [source])) as notebook:
+        notebook.run_cell(0)
+        panel = notebook.explorer(0)
+        before = panel.rest()
+        panel.root.evaluate(WATCH)
+        drag(panel.controls.first, 0.9)
+        assert panel.rest() != before
+        assert set(notebook.page.evaluate("window.rewritten")) == {"the slider", "bnn-picture"}

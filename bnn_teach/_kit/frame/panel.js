@@ -408,11 +408,19 @@ function wishes(spec, ui, reached) {
   return found.sort((a, b) => a[0] - b[0]).slice(0, MOST_WISHES).map(([, changes]) => changes);
 }
 
+// A data URL loads at once. A Blob goes to another process and back, which takes milliseconds.
+function frameOf(about, { buffer, byteOffset, byteLength }) {
+  const bytes = new Uint8Array(buffer, byteOffset, byteLength);
+  const text = bytes.toBase64?.() ??
+    btoa(Array.from(bytes, (b) => String.fromCharCode(b)).join(""));
+  return { ...about, url: `data:image/jpeg;base64,${text}` };
+}
+
 function render({ model, el }) {
   const spec = model.get("spec"), me = Math.random().toString(36).slice(2), kept = new Map();
   // Moves are counted: made here, told to the kernel, heard by it, and on the screen.
-  let moves = 0, told = 0, heard = 0, shown = 0, untold = {}, patience;
-  let epoch = 0, reached = null, inView = false, resting = false, awake = true, loose = null;
+  let moves = 0, told = 0, heard = 0, shown = 0, untold = {}, patience, wishing;
+  let epoch = 0, reached = null, inView = false, resting = false, awake = true;
   const ui = mount(el, spec, {
     move(changes) {
       if (spec.controls.some((c) => c.restarts && c.name in changes)) forget(0);
@@ -439,30 +447,21 @@ function render({ model, el }) {
   function plan() {
     if (!resting || !awake) return;
     const wanted = inView ? wishes(spec, ui, reached).filter((w) => !kept.has(ui.key(w))) : [];
-    model.send({ values: ui.values, wishes: wanted });
-  }
-
-  function frameOf(about, bytes) {
-    const url = URL.createObjectURL(new Blob([bytes], { type: "image/jpeg" }));
-    const image = Object.assign(new Image(), { src: url }); // once loaded, it shows at once
-    return { ...about, url, image, bytes: bytes.byteLength };
+    if (wanted.length || wishing) model.send({ values: ui.values, wishes: wanted });
+    wishing = wanted.length > 0; // A view with no wishes leaves those of another view alone.
   }
 
   function show(frame, move) {
     shown = move;
     ui.show(frame);
-    if (loose !== frame) URL.revokeObjectURL(loose?.url);
-    loose = kept.get(ui.key(frame.values)) === frame ? null : frame;
   }
 
   function forget(room) {
-    let bytes = [...kept.values()].reduce((sum, frame) => sum + frame.bytes, 0);
+    let bytes = [...kept.values()].reduce((sum, frame) => sum + frame.url.length, 0);
     for (const [key, frame] of kept) {
       if (bytes <= room) break;
-      bytes -= frame.bytes;
+      bytes -= frame.url.length;
       kept.delete(key);
-      if (frame === ui.frame) loose = frame;
-      else URL.revokeObjectURL(frame.url);
     }
   }
 
@@ -479,6 +478,7 @@ function render({ model, el }) {
     ui.enable(awake = true);
     patience = clearTimeout(patience);
     heard = about.heard[me] ?? 0;
+    if (heard === told) tell(); // first, so that the kernel works while this picture is shown
     if (heard === moves) ui.set(about.values);
     if (heard >= shown) {
       const fresh = about.serial !== ui.frame.serial && (about.fresh || !ui.frame.url);
@@ -486,7 +486,6 @@ function render({ model, el }) {
       ui.say(about.status || (about.fresh ? "" : ui.frame.status), about.error);
     }
     resting = about.resting && heard === moves;
-    if (heard === told) tell();
     plan();
   }
 
@@ -517,7 +516,6 @@ function render({ model, el }) {
     clearTimeout(patience);
     lookout.disconnect();
     forget(0);
-    URL.revokeObjectURL(loose?.url);
     ui.close();
   };
 }
