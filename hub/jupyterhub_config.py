@@ -1,0 +1,64 @@
+"""A JupyterHub for one class, on one Linux machine. docs/hub.md says how to run it."""
+
+import os
+import stat
+import sys
+from pathlib import Path
+
+from bnn_teach._kit import course
+
+GROUP = "bnn-students"
+OWN_COURSE = Path("/srv/bnn-course")  # if there is no such folder, students get the shipped course
+IDLE_SECONDS = 7200  # longer than a class
+
+# This runs as the student. The server starts even if the course cannot be brought up to date.
+# The log keeps the student's processes off root's terminal. A socket's path has to be short.
+START = """
+umask 077
+exec </dev/null >~/.bnn-hub.log 2>&1
+export JUPYTER_RUNTIME_DIR=~/.jupyter-run
+bnn-teach init ~/bnn-course ${OWN_COURSE:+--from "$OWN_COURSE"}
+mkdir -p ~/bnn-course && cd ~/bnn-course
+exec jupyterhub-singleuser "$@"
+"""
+
+repository = Path(__file__).resolve().parents[1]
+if all(folder.stat().st_mode & stat.S_IXOTH for folder in (repository, *repository.parents)):
+    sys.exit(f"Students could read the masters in {repository}. Run `chmod 700` on that folder.")
+
+
+def choose_course(spawner) -> None:
+    """At each start of a student's server, so that a new course needs no restart of the hub."""
+    own = OWN_COURSE.exists()
+    spawner.environment = spawner.environment | {"OWN_COURSE": str(OWN_COURSE) if own else ""}
+    spawner.default_url = course.first_page(OWN_COURSE if own else course.source())
+
+
+# So that the hub finds its proxy, and students find `bnn-teach`, with nothing activated.
+os.environ["PATH"] = f"{sys.prefix}/bin:/usr/local/bin:/usr/bin:/bin"
+
+c = get_config()  # noqa: F821
+c.JupyterHub.bind_url = "http://127.0.0.1:8000"  # Open it to the network only with HTTPS.
+c.JupyterHub.authenticator_class = "pam"
+c.PAMAuthenticator.allowed_groups = {GROUP}
+
+c.Spawner.pre_spawn_hook = choose_course
+c.Spawner.cmd = ["bash", "-c", START, "start"]
+c.Spawner.args = [
+    "--KernelManager.transport=ipc",  # On a port, any user could listen to a kernel's output.
+    "--LabApp.extension_manager=readonly",
+    "--LanguageServerManager.autodetect=False",  # It would run npm at each start.
+    "--ServerApp.terminado_settings={'shell_command': ['bash']}",  # A login shell resets PATH.
+]
+c.Spawner.environment = {f"{blas}_NUM_THREADS": "1" for blas in ("OMP", "OPENBLAS", "MKL")}
+c.Spawner.http_timeout = 300  # A whole class may log in within a minute.
+
+culler = [sys.executable, "-m", "jupyterhub_idle_culler", f"--timeout={IDLE_SECONDS}"]
+c.JupyterHub.services = [{"name": "culler", "command": [*culler, "--cull-every=60"]}]
+c.JupyterHub.load_roles = [
+    {
+        "name": "culler",
+        "services": ["culler"],
+        "scopes": ["list:users", "read:users:activity", "read:servers", "delete:servers"],
+    }
+]
