@@ -30,4 +30,4 @@ jobs:
         run: python -m pytest -n 2 -m platforms -k native
       - name: The README's tests, and the long ones
         if: ${{ !cancelled() }}
-        run: python -m pytest -n 2 -m "not classroom and not platforms"
+        run: python -m pytest -n 2 -m "not (classroom or platforms or hub)"
