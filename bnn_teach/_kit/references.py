@@ -11,9 +11,9 @@ from urllib.parse import unquote
 from bs4 import BeautifulSoup
 
 from bnn_teach._kit import course
-from bnn_teach._kit.book.markdown import to_html
 from bnn_teach._kit.files import naming
 from bnn_teach._kit.grading.notebook import Cell, parse_notebook, read_notebook
+from bnn_teach._kit.markdown import to_html
 from bnn_teach._kit.own_course import is_notebook
 
 _NUMBER = r"\d\d?(?![.,]?\d)"

@@ -9,8 +9,8 @@ from nbformat.sign import NotebookNotary
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output, new_raw_cell
 
 from bnn_teach._kit import cli, course
-from bnn_teach._kit.book.markdown import to_html
 from bnn_teach._kit.export import export, notebooks
+from bnn_teach._kit.markdown import to_html
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 PROSE = r"""# 01 · Fish & \<chips> for €5

@@ -2,7 +2,6 @@
 
 chapter   one notebook: finding it, reading it, and naming its page
 running   for --live: runs the notebooks, and has each explorer record its frames
-markdown  Markdown and its maths, read as JupyterLab reads them
 cells     a notebook's cells and outputs as HTML
 search    the text of each section, which search.js looks through
 pages     the pages, from page.html and book.css; maths.js typesets them, and book.js moves sliders

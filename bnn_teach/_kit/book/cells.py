@@ -15,7 +15,7 @@ from nbconvert.filters import ansi2html
 from nbformat import NotebookNode
 
 from bnn_teach._kit.book.chapter import Chapter, wishes
-from bnn_teach._kit.book.markdown import coloured, sanitised, to_html
+from bnn_teach._kit.markdown import coloured, sanitised, to_html
 from bnn_teach._kit.stills import VIEW, is_explorer
 
 # The forms of an output, in JupyterLab's order of choice.

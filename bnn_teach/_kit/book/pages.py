@@ -16,7 +16,7 @@ from pygments.formatters import HtmlFormatter
 
 from bnn_teach._kit.book import cells, search
 from bnn_teach._kit.book.chapter import FILES, Chapter
-from bnn_teach._kit.book.markdown import formulas
+from bnn_teach._kit.markdown import formulas
 
 MARK = '<meta name="generator" content="bnn-teach">'
 _HERE = Path(__file__).parent

@@ -2,7 +2,7 @@
 
 from bs4 import BeautifulSoup, NavigableString, Tag
 
-from bnn_teach._kit.book.markdown import formulas
+from bnn_teach._kit.markdown import formulas
 
 HEADINGS = [f"h{level}" for level in range(1, 7)]
 _APART = {"br", "div", "li", "p", "summary", "td", "th"}
