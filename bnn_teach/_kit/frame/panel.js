@@ -48,6 +48,8 @@ function shares(event, element) {
 }
 
 function onDrag(element, ui, begin) {
+  // Chromium would take a quick drag for a fling, and spend the next tap on stopping it.
+  element.addEventListener("touchmove", (event) => event.preventDefault());
   element.onpointerdown = (event) => {
     if (event.button) return;
     event.preventDefault();
