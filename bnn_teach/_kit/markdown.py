@@ -16,7 +16,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
-_CODE = re.compile(r"(?m)^(`{3,}|~{3,})[^`\n]*\n[\s\S]*?^\1`*$|(?<!\\)(`+).*?[^`\n]\2(?!`)")
+_CODE = re.compile(r"(?m)^(`{3,}+|~{3,}+)[^`\n]*\n[\s\S]*?^\1`*$|(?<![\\`])(`++).*?[^`\n]\2(?!`)")
 _STAND_IN = re.compile(r"@@(\d+)@@")
 _SIGN = re.compile(
     r"\\(begin|end)\{[a-zA-Z]*\*?\}|\\\\[][()]|\\?[{}]|\\\$|\$\$?|\n\s*\n|" + _STAND_IN.pattern
