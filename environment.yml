@@ -21,7 +21,6 @@ dependencies:
   - markupsafe>=2.1
   - matplotlib-base>=3.9
   - mdit-py-plugins>=0.6.1
-  - mistune>=3.0.2
   - nbclient>=0.10
   - nbconvert>=7.16.5
   - nbformat>=5.10

@@ -5,7 +5,7 @@ The maths stays as it was typed, for MathJax to find. A browser test compares th
 
 import html
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import nh3
@@ -22,6 +22,7 @@ _SIGN = re.compile(
     r"\\(begin|end)\{[a-zA-Z]*\*?\}|\\\\[][()]|\\?[{}]|\\\$|\$\$?|\n\s*\n|" + _STAND_IN.pattern
 )
 _CLOSING = {"$": "$", "$$": "$$", r"\\(": r"\\)", r"\\[": r"\\]"}
+_DEFINES = re.compile(r"\\(def|let|(re)?new(command|environment)|DeclareMathOperator|require)\b")
 _DOUBLED = re.compile(r"(?s)\A\\(\\[([].*)\\(\\[])])\Z")
 
 _TAGS = nh3.ALLOWED_TAGS | {"audio", "big", "font", "input", "section", "source", "tfoot", "video"}
@@ -33,13 +34,27 @@ _ATTRIBUTES = (
 
 
 def to_html(source: str) -> str:
+    def as_typed(formula: str) -> str:
+        return html.escape(_DOUBLED.sub(r"\1\2", formula))
+
+    return sanitised(around_maths(source, _PARSER.render, as_typed))
+
+
+def around_maths(source: str, parse: Callable[[str], str], show: Callable[[str], str]) -> str:
+    """HTML in which `show` has made each formula, and `parse` all the rest."""
     source = re.sub(r"\r\n?", "\n", source)
-    text, taken, done = "", dict[int, str](), 0
+    text, taken, done = "", dict[str, str](), 0
     for start, end in formulas(source):
-        text, done = f"{text}{source[done:start]}@@{len(taken)}@@", end
-        taken[len(taken)] = html.escape(_DOUBLED.sub(r"\1\2", source[start:end]))
-    parsed = _PARSER.render(text + source[done:])
-    return sanitised(_STAND_IN.sub(lambda found: taken.get(int(found[1]), found[0]), parsed))
+        stand_in = f"@@{len(taken)}@@"
+        text, done = text + source[done:start] + stand_in, end
+        taken[stand_in] = show(source[start:end])
+    return _STAND_IN.sub(lambda found: taken.get(found[0], found[0]), parse(text + source[done:]))
+
+
+def definitions(text: str) -> list[str]:
+    """The formulas that define commands. In JupyterLab, they hold for the whole notebook."""
+    found = (text[start:end] for start, end in formulas(text)) if _DEFINES.search(text) else ()
+    return [formula for formula in found if _DEFINES.search(formula)]
 
 
 def formulas(source: str) -> Iterator[tuple[int, int]]:

@@ -16,11 +16,10 @@ from pygments.formatters import HtmlFormatter
 
 from bnn_teach._kit.book import cells, search
 from bnn_teach._kit.book.chapter import FILES, Chapter
-from bnn_teach._kit.markdown import formulas
+from bnn_teach._kit.markdown import definitions
 
 MARK = '<meta name="generator" content="bnn-teach">'
 _HERE = Path(__file__).parent
-_DEFINES = re.compile(r"\\(def|let|(re)?newcommand|DeclareMathOperator|require)\b")
 
 
 @dataclass
@@ -40,9 +39,7 @@ class _Page:
     @cached_property
     def macros(self) -> str:
         """The formulas that define commands, for another page that quotes this one."""
-        texts = (text for text in self.body.strings if _DEFINES.search(text))
-        found = (text[start:end] for text in texts for start, end in formulas(text))
-        return " ".join(filter(_DEFINES.search, found))
+        return " ".join(formula for text in self.body.strings for formula in definitions(text))
 
 
 def pages(chapters: list[Chapter], title: str, live: bool) -> dict[str, bytes]:

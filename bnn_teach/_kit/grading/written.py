@@ -4,37 +4,34 @@ Their HTML stays text, and nothing is fetched or linked. Maths is left as LaTeX,
 class "tex", for MathJax on a marker's page. `standalone` is for a page that must go without it.
 """
 
-import base64
 import hashlib
 import html
 import re
-import secrets
-from collections.abc import Iterable
+from base64 import b64decode, b64encode
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-import mistune
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
 from markupsafe import Markup
 
 from ..files import write
+from ..markdown import around_maths, definitions
 from .mathml import mathml
 from .notebook import Cell
 
 MAX_CHARACTERS = 20_000
 KINDS = ("png", "jpeg", "gif", "webp")  # not SVG, which can hold a script
 _DATA = re.compile(rf"data:image/({'|'.join(KINDS)});base64,([\w+/=]+)")
-# Maths, in each form that JupyterLab takes; then code and escapes, which are passed over.
-_MATHS = re.compile(
-    r"\$\$(?P<display>[\s\S]+?)\$\$|\\\\\[(?P<brackets>[\s\S]+?)\\\\\]"
-    r"|(?P<environment>\\begin\{(?P<name>[a-zA-Z]+\*?)\}[\s\S]+?\\end\{(?P=name)\})"
-    r"|\$(?P<inline>(?:\\.|[^$\n\\]|\n(?!\n))+)\$|\\\\\((?P<parentheses>[\s\S]+?)\\\\\)"
-    r"|(?P<ticks>`+)[\s\S]*?(?P=ticks)|\\[$\\]"
+_FORMULA = re.compile(
+    r"(?s)(\$\$|\\\\\[|(?P<inline>\$|\\\\\())(?P<latex>.*?)(\1|\\\\[])])|\\begin.*"
 )
-_DEFINES = re.compile(r"\\(def|let|(re)?new(command|environment)|DeclareMathOperator)\b")
 _TEX = re.compile(r'<code class="tex (inline|block)">([^<]*)</code>')
 _PICTURE = '<img alt="A pasted picture" src="{}">'
+_PARSER = MarkdownIt("js-default")  # which has tables, and leaves HTML as text
 
 
 @dataclass(frozen=True)
@@ -59,30 +56,27 @@ def render(cell: Cell, shelf: Shelf | None = None) -> Markup:
         for kind in KINDS
         if isinstance(forms, dict) and isinstance(forms.get(f"image/{kind}"), str | list)
     }
-    formulas: list[str] = []
-    token = f"X{secrets.token_hex(8)}X"
+    seen: set[str] = set()
 
     def take_picture(match: re.Match[str]) -> str:  # Colab pastes a picture into the text
         pictures[name := f"pasted-{len(pictures)}"] = match[1], match[2]
         return name
 
-    def take_maths(match: re.Match[str]) -> str:
-        if not (latex := _latex(match)):
-            return match[0]
-        kind = "inline" if match["inline"] or match["parentheses"] else "block"
-        formulas.append(f'<code class="tex {kind}">{html.escape(latex)}</code>')
-        return f"{token}{len(formulas) - 1}X"
+    def picture(address: str) -> str:
+        name = address if address in pictures else unquote(address)
+        with suppress(KeyError, ValueError):
+            kind, encoded = pictures[name]
+            if name in seen:
+                return "[the same picture again]"
+            seen.add(name)
+            return _PICTURE.format((shelf.put if shelf else _inline)(kind, b64decode(encoded)))
+        return f"[a picture that is not in the notebook: {html.escape(name[:200])}]"
 
-    text = _MATHS.sub(take_maths, _shortened(_DATA.sub(take_picture, cell.source)))
-    renderer = _Renderer(pictures, shelf)
-    try:
-        page = str(mistune.create_markdown(renderer=renderer, plugins=["table"])(text))
-    except RecursionError:
-        return Markup("<pre>{}</pre>").format(_shortened(cell.source))
+    text = _shortened(_DATA.sub(take_picture, cell.source))
+    page = around_maths(text, lambda prose: _parsed(prose, picture), _formula)
     # One that is placed by an <img> tag, which stays text, is shown at the end.
-    unseen = [name for name in pictures if name not in renderer.seen and name in unquote(text)]
-    page += "".join(renderer.image("", name) for name in unseen)
-    return Markup(re.sub(rf"{token}(\d+)X", lambda match: formulas[int(match[1])], page))
+    unseen = [name for name in pictures if name not in seen and name in unquote(text)]
+    return Markup(page + "".join(map(picture, unseen)))
 
 
 def standalone(page: str, shelf: Shelf | None = None) -> Markup:
@@ -100,51 +94,54 @@ def standalone(page: str, shelf: Shelf | None = None) -> Markup:
 
 
 def macros(texts: Iterable[str]) -> str:
-    """The formulas that define commands. In JupyterLab, they hold for the whole notebook."""
-    texts = (text[:MAX_CHARACTERS] for text in texts if _DEFINES.search(text))
-    formulas = (_latex(match) for text in texts for match in _MATHS.finditer(text))
-    return "\n".join(filter(_DEFINES.search, formulas))[:MAX_CHARACTERS]
+    """The LaTeX that defines commands."""
+    found = (formula for text in texts for formula in definitions(text[:MAX_CHARACTERS]))
+    latex = (m["latex"] or m[0] for m in map(_FORMULA.fullmatch, found) if m)
+    return "\n".join(latex)[:MAX_CHARACTERS]
 
 
 def without_pictures(text: str) -> str:
     return _shortened(_DATA.sub("", text))
 
 
-class _Renderer(mistune.HTMLRenderer):
+def _parsed(prose: str, picture: Callable[[str], str]) -> str:
     """None of the writer's text goes into an attribute."""
-
-    def __init__(self, pictures: dict[str, tuple[str, str]], shelf: Shelf | None) -> None:
-        super().__init__(escape=True)
-        self.pictures, self.seen = pictures, set[str]()
-        self.address = shelf.put if shelf else _inline
-
-    def image(self, text: str, url: str, title: str | None = None) -> str:
-        name = url if url in self.pictures else unquote(url)
-        with suppress(KeyError, ValueError):
-            kind, encoded = self.pictures[name]
-            if name in self.seen:
-                return "[the same picture again]"
-            self.seen.add(name)
-            return _PICTURE.format(self.address(kind, base64.b64decode(encoded)))
-        return f"[a picture that is not in the notebook: {html.escape(name[:200])}]"
-
-    def link(self, text: str, url: str, title: str | None = None) -> str:
-        return f"{text} ({html.escape(url)})"
-
-    def heading(self, text: str, level: int, **_: object) -> str:
-        return f"<p><strong>{text}</strong></p>\n"
-
-    def block_code(self, code: str, info: str | None = None) -> str:
-        return f"<pre>{html.escape(code)}</pre>\n"
+    blocks, address = _PARSER.parse(prose), ""
+    if any(block.level >= _PARSER.options.maxNesting - 1 for block in blocks):
+        return f"<pre>{html.escape(prose)}</pre>"  # the parser would drop what lies deeper
+    for token in (token for block in blocks for token in block.children or [block]):
+        match token.type:
+            case "text":
+                token.content = token.content.replace(r"\$", "$")  # as MathJax would
+            case "image":
+                _show_as(token, picture(str(token.attrs["src"])))
+            case "link_open":
+                address = str(token.attrs["href"])
+                _show_as(token, "")
+            case "link_close":
+                _show_as(token, f" ({html.escape(address)})")
+            case "heading_open":
+                _show_as(token, "<p><strong>")
+            case "heading_close":
+                _show_as(token, "</strong></p>\n")
+            case "fence" | "code_block":
+                _show_as(token, f"<pre>{html.escape(token.content)}</pre>\n")
+    return str(_PARSER.renderer.render(blocks, _PARSER.options, {}))
 
 
-def _latex(match: re.Match[str]) -> str:
-    forms = match.group("display", "brackets", "environment", "inline", "parentheses")
-    return next(filter(None, forms), "")
+def _show_as(token: Token, page: str) -> None:
+    token.type, token.content = "html_inline", page
+
+
+def _formula(typed: str) -> str:
+    if not (match := _FORMULA.fullmatch(typed)):
+        return typed.removeprefix("\\")  # a price's dollar, or what only looks like a stand-in
+    kind = "inline" if match["inline"] else "block"
+    return f'<code class="tex {kind}">{html.escape(match["latex"] or typed)}</code>'
 
 
 def _inline(kind: str, picture: bytes) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(picture).decode('ascii')}"
+    return f"data:image/{kind};base64,{b64encode(picture).decode('ascii')}"
 
 
 def _shortened(text: str) -> str:

@@ -4,7 +4,7 @@ import pytest
 from bs4 import BeautifulSoup
 
 from bnn_teach._kit.grading.notebook import Cell
-from bnn_teach._kit.grading.written import render, standalone
+from bnn_teach._kit.grading.written import macros, render, standalone
 
 
 def page(source, **attachments):
@@ -36,11 +36,13 @@ def test_markdown_maths_and_both_kinds_of_pasted_picture():
         "![](attachment:drawing)",
         r"$\frac{$ $\def\a{\a\a}\a$",
         "> " * 5000 + "deep",
+        "a" + "`" * 20_000,
+        "- [ ] <input> @@0@@ [a](@@1@@) ![$b$]($c$)",
     ],
 )
 def test_nothing_of_the_writers_becomes_an_element_or_an_address(source):
     found = page(source, drawing={"image/svg+xml": "<svg onload='alert(1)'/>"})
-    assert found.text.strip() and not found(["script", "img", "a", "svg"])
+    assert found.text.strip() and not found(["script", "img", "a", "svg", "input"])
     assert not {"href", "src", "style"} & {name for element in found() for name in element.attrs}
 
 
@@ -57,6 +59,33 @@ def test_nothing_of_the_writers_becomes_an_element_or_an_address(source):
 def test_maths_on_a_page_with_no_script(source, text, rows):
     found = page(source)
     assert (found.math.text, len(found("mtr"))) == (text, rows)
+
+
+@pytest.mark.parametrize(
+    ("source", "text", "formulas"),
+    [
+        (r"$a \text{ if $b$}$ c", r"a \text{ if $b$} c", 1),
+        (r"\\$5 or \\$6", "$5 or $6", 0),
+        ("~~~\n$x$\n~~~", "$x$", 0),
+        ("|a|b|\n|-|-|\n|$p(w|y)$|", "a b p(w|y)", 1),
+        ("# @@0@@ $x$ [see](here)", "@@0@@ x see (here)", 1),
+    ],
+)
+def test_maths_is_found_where_the_writer_saw_it(source, text, formulas):
+    found = BeautifulSoup(render(Cell("markdown", source)), "html.parser")
+    assert (found.text.split(), len(found.select(".tex"))) == (text.split(), formulas)
+
+
+@pytest.mark.parametrize("depth", [48, 49, 50, 99, 100])
+@pytest.mark.parametrize("sign", ["> ", "- "])
+def test_nothing_is_lost_by_deep_nesting(sign, depth):
+    text = page(f"{sign * depth}deep\n\nafter").text
+    assert "deep" in text and "after" in text
+
+
+def test_definitions_are_collected_without_their_signs():
+    texts = [r"$\def\a{1}$ $x$ `$\def\b{2}$`", r"$$\newcommand{\c}{3}$$", r"\def in prose"]
+    assert macros(texts).splitlines() == [r"\def\a{1}", r"\newcommand{\c}{3}"]
 
 
 def test_a_formula_that_is_not_understood_is_shown_as_it_was_typed():
