@@ -108,7 +108,9 @@ def parse_notebook(data: bytes) -> Notebook:
     nbformat's reader is not used because it rejects much that still holds a student's work:
     a byte-order mark, repeated ids, missing fields, another editor's additions.
     """
-    text = _decode(data).strip()
+    from ftfy import guess_bytes  # here, so that a homework's kernel does not load it
+
+    text = guess_bytes(data)[0].removeprefix("\ufeff").strip()
     if not text:
         raise ValueError("empty file")
     if sum(text.count(sign) * size for sign, size in BYTES_ONCE_READ.items()) > MAX_BYTES_ONCE_READ:
@@ -147,13 +149,6 @@ def _refuse_much_code(cells: list[Cell]) -> None:
             )
     if sum(len(cell.source) for cell in cells if cell.kind == "code") > MAX_CHARACTERS:
         raise ValueError(f"too large: the limit is {MAX_CHARACTERS:,} characters of code")
-
-
-def _decode(data: bytes) -> str:
-    try:
-        return data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")
 
 
 def _what_else(text: str) -> str:

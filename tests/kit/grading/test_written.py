@@ -1,9 +1,11 @@
 """A written answer is rendered, and whatever else is in it stays text."""
 
+import json
+
 import pytest
 from bs4 import BeautifulSoup
 
-from bnn_teach._kit.grading.notebook import Cell
+from bnn_teach._kit.grading.notebook import Cell, parse_notebook
 from bnn_teach._kit.grading.written import macros, render, standalone
 
 
@@ -91,3 +93,10 @@ def test_definitions_are_collected_without_their_signs():
 def test_a_formula_that_is_not_understood_is_shown_as_it_was_typed():
     found = page(r"$\KL(q \| p) < 1$")
     assert not found.math and found.code.text == r"\KL(q \| p) < 1"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_an_answers_letters_survive_any_editor(encoding):
+    cells = [{"cell_type": "markdown", "source": "naïve – 5 €, í"}]
+    saved = json.dumps({"cells": cells}, ensure_ascii=False).encode(encoding)
+    assert parse_notebook(saved).cells[0].source == cells[0]["source"]
