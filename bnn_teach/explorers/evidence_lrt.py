@@ -6,17 +6,16 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import autograd.numpy as np
-from autograd import grad, grad_and_aux
+from autograd import grad_and_aux
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from numpy.random import Generator, default_rng
 from numpy.typing import NDArray
 
-from bnn_teach import BNN, Gaussian, MeanField, linear, plots, snis
+from bnn_teach import BNN, Gaussian, MeanField, linear, plots, snis, train
 from bnn_teach import proposal as proposals
 from bnn_teach._kit.frame import Choice, Explorer, Resample, Slider
 from bnn_teach._kit.frame.controls import Control
-from bnn_teach.adam import adam_step, decay
 from bnn_teach.explorers import formulas
 from bnn_teach.explorers.evidence_line import (
     POINTS,
@@ -140,17 +139,16 @@ def estimator_arrows() -> Explorer:
         x, y = line_data(points)
         model, x, rng = line_model(prior_sd, noise_sd), x[:, None], default_rng(seed)
         (shape,) = snis.noise_shapes(estimator, model, points)
-        r, averages = np.zeros((2, *((1, 1) if proposal == "published" else shape))), (0, 0)
+        r = np.zeros((2, *((1, 1) if proposal == "published" else shape)))
 
-        def bound(r: NDArray) -> NDArray:
+        def bound(r: NDArray, rng: Generator) -> NDArray:
             normal = _normal(estimator, model, points, proposals.TRAINING_SAMPLES, rng)
             return proposals.proposal_bound([MeanField(r[0], r[1])], estimator, model, x, y, normal)
 
         if proposal != "prior":
             yield replace(result, note="learning the proposal …")
-            for step in range(_PROPOSAL_STEPS):
-                rate = proposals.LEARNING_RATE * decay(step, _PROPOSAL_STEPS)
-                r, averages = adam_step(r, grad(bound)(r), averages, step + 1, rate)
+            for _, moved in train.ascend(bound, r, _PROPOSAL_STEPS, proposals.LEARNING_RATE, rng):
+                r = moved
                 yield None
 
         def objective(log_variances: NDArray) -> tuple[NDArray, NDArray]:
