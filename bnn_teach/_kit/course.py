@@ -18,7 +18,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
 from bnn_teach._kit import own_course
-from bnn_teach._kit.files import write
+from bnn_teach._kit.files import file_hash, write
 from bnn_teach._kit.own_course import PARTS
 
 DEFAULT_FOLDER = "bnn-course"
@@ -139,7 +139,7 @@ def _deliver(
         if tag and place in files:
             continue
         path = folder / place
-        found = _hash(path)
+        found = file_hash(path)
         if found == latest:
             break
         if not os.path.lexists(path) or (found in ours and not path.is_symlink()):
@@ -161,14 +161,10 @@ def _withdraw(
     for name in filter(own_course.is_notebook, list(written)):
         path = folder / name
         dropped = not {name, re.sub(r"\.new\d*(?=\.\w+$)", "", name)} & files.keys()
-        if dropped and path.resolve() == path.absolute() and _hash(path) == written[name]:
+        if dropped and path.resolve() == path.absolute() and file_hash(path) == written[name]:
             path.unlink()
             del written[name]
             changes.withdrawn.append(name)
-
-
-def _hash(path: Path) -> str | None:
-    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
 
 
 def _read_manifest(path: Path, own: Path | None = None) -> tuple[str | None, dict[str, str]]:

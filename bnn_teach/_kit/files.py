@@ -70,6 +70,14 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]
 
 
+def file_hash(path: Path) -> str | None:
+    """The SHA-256 of its contents, or None if it is no file."""
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def read_csv_text(
     path: Path, limit: int, encoding: str | None = None, *, if_large: str = "", if_foreign: str = ""
 ) -> tuple[str, str]:

@@ -1,7 +1,6 @@
 """The user's own rows, with predictions beside them, as a CSV file."""
 
 import csv
-import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -76,7 +75,7 @@ def write(
         if any(other and other.exists() and path.samefile(other) for other in inputs):
             raise FileExistsError(f"{path} holds your data. Give the predictions another name.")
         if not path.is_file() or not (
-            receipt.read_bytes() == _fingerprint(path)
+            receipt.read_text("utf-8", "replace") == files.file_hash(path)
             if receipt.exists()
             else _same_but_for_last(len(ours), path, rows, separator)
         ):
@@ -85,7 +84,7 @@ def write(
                 "Rename or delete it, or give another name."
             )
     files.write_table(path, rows, separator)
-    files.write(receipt, _fingerprint(path))
+    files.write(receipt, files.file_hash(path) or "")
 
 
 def _cell(value: Any, mark: str) -> str:
@@ -93,11 +92,6 @@ def _cell(value: Any, mark: str) -> str:
     if isinstance(text, Stored):
         return "" if text == "nan" else text.replace(".", mark)
     return files.as_text(text)
-
-
-def _fingerprint(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest().encode()
 
 
 def _same_but_for_last(count: int, path: Path, rows: list[list[str]], separator: str) -> bool:
