@@ -142,15 +142,12 @@ def _publish(
     submissions = [entries[student] for student in handed_in]
     people = [entries[person] for student in results for person in student.members or [student]]
     speakers = [entry for entry in people if entry.page]
-    intake.save_overrides(
-        marks.doubts,
-        [
-            (entry.student, exercise.name)
-            for exercise in assignment.exercises
-            for entry in (speakers if exercise.is_oral else submissions)
-            if exercise.is_manual and exercise.counts
-        ],
-    )
+    # A group writes one answer, but its members speak alone.
+    by_hand = [
+        (e, speakers if e.is_oral else submissions) for e in assignment.exercises if e.is_manual
+    ]
+    to_mark = [(entry.student, e.name) for e, marked in by_hand if e.counts for entry in marked]
+    intake.save_overrides(marks.doubts, to_mark)
 
     said = intake.news + write_gradebook(folder, assignment, people)
     said += _upload(folder, roster, people, assignment.max_score)
@@ -169,7 +166,7 @@ def _publish(
     report.write_feedback(out, assignment, entries.values(), Shelf(out / "answers"))
     report.write_zip(out, submissions)
     report.write_oral_sheets(out, assignment, people)
-    links = report.write_marking_pages(out, assignment, submissions, speakers, intake, marks.doubts)
+    links = report.write_marking_pages(out, assignment, by_hand, intake, marks.doubts)
     summary = pages.summary(
         assignment, people, concerns, changed, similar, intake.record.decisions, links, stray
     )

@@ -13,6 +13,7 @@ from .assignment import Assignment
 from .course.submissions import SUFFIX, Student
 from .gradebook import Entry
 from .intake import Intake
+from .master import Exercise
 from .oral import oral_questions
 from .written import Shelf
 
@@ -46,16 +47,14 @@ def write_zip(out: Path, submissions: Sequence[Entry]) -> None:
 def write_marking_pages(
     out: Path,
     assignment: Assignment,
-    submissions: Sequence[Entry],
-    people: Sequence[Entry],
+    by_hand: Iterable[tuple[Exercise, Sequence[Entry]]],
     intake: Intake,
     doubts: dict[str, str],
 ) -> dict[str, str]:
     """A page for each question that a person marks. Returns their names, by question."""
     taken: set[str] = set()
     links = {}
-    for exercise in (exercise for exercise in assignment.exercises if exercise.is_manual):
-        entries = people if exercise.is_oral else submissions  # a group's members speak alone
+    for exercise, entries in by_hand:
         page = pages.answers(assignment, exercise, entries, intake, doubts)
         links[exercise.name] = _unique(_file_name(exercise.name), taken)
         write(out / "answers" / links[exercise.name], page)
