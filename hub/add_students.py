@@ -2,14 +2,14 @@
 
 import argparse
 import grp
-import os
 import pwd
 import re
 import secrets
 import subprocess
 from pathlib import Path
 
-GROUP = "bnn-students"
+from accounts import GROUP, as_root, students
+
 LOGIN = re.compile(r"[a-z][a-z0-9_.-]{0,31}")  # JupyterHub puts what is typed into lower case.
 LETTERS = "abcdefghjkmnpqrstuvwxyz"  # none that looks like a digit
 
@@ -27,8 +27,8 @@ def new_logins(class_list: Path) -> list[str]:
         )
     if re.fullmatch(r"(login|user|student)s?[_.-]?(name|id)?s?", logins[0]):
         raise ValueError(f"{class_list} begins with the heading {logins[0]!r}. Delete that line.")
-    students = {name for group in grp.getgrall() if group.gr_name == GROUP for name in group.gr_mem}
-    new = [login for login in logins if login not in students]
+    enrolled = students()
+    new = [login for login in logins if login not in enrolled]
     used = {user.pw_name for user in pwd.getpwall()} | {group.gr_name for group in grp.getgrall()}
     # useradd would give a new student a home that someone else has left behind.
     if taken := [login for login in new if login in used or Path("/home", login).exists()]:
@@ -54,10 +54,7 @@ def main() -> None:
     parser.add_argument("class_list", type=Path, help="a text file with one login on each line")
     parser.add_argument("passwords", type=Path, help="a CSV file, to which new rows are added")
     args = parser.parse_args()
-    if os.geteuid() != 0:
-        parser.error("run this as root")
-    os.umask(0o077)
-    try:
+    with as_root(parser):
         logins = new_logins(args.class_list)
         if args.passwords.resolve() == args.class_list.resolve():
             raise ValueError("Give another file for the passwords than the class list.")
@@ -67,8 +64,6 @@ def main() -> None:
                 print("login,password", file=passwords)
             for login in logins:
                 print(f"{login},{add(login)}", file=passwords, flush=True)
-    except (ValueError, OSError, subprocess.CalledProcessError) as error:
-        parser.exit(2, f"{error}\n")
     print(f"New accounts: {len(logins)}. The passwords are in {args.passwords}.")
 
 

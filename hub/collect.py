@@ -5,7 +5,6 @@ student owns, and it asks that of the file once it is open, when it can no longe
 """
 
 import argparse
-import grp
 import hashlib
 import os
 import pwd
@@ -15,10 +14,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from accounts import as_root, students
+
 from bnn_teach._kit.course import DEFAULT_FOLDER, MANIFEST
 from bnn_teach._kit.grading.course.submissions import CANVAS, MOODLE
 
-GROUP = "bnn-students"
 MOST_FILES, MOST_BYTES = 50, 100_000_000  # of one student
 NO_FILE = "no file"
 
@@ -85,7 +85,7 @@ def collect_all(homework: Path, out: Path) -> None:
         raise ValueError("Name the notebook as students see it: homework/hw1_posterior.ipynb.")
     if out.exists():
         raise ValueError(f"{out} exists, and may be the record of a deadline. Give a new folder.")
-    logins = sorted(n for group in grp.getgrall() if group.gr_name == GROUP for n in group.gr_mem)
+    logins = sorted(students())
     out.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=out.parent, prefix=".") as scratch:
         notes, partial = {}, Path(scratch, "collected")
@@ -106,13 +106,8 @@ def main() -> None:
     parser.add_argument("homework", type=Path, help="such as homework/hw1_posterior.ipynb")
     parser.add_argument("out", type=Path, help="the folder to make")
     args = parser.parse_args()
-    if os.geteuid() != 0:
-        parser.error("run this as root")
-    os.umask(0o077)
-    try:
+    with as_root(parser):
         collect_all(args.homework, args.out)
-    except (ValueError, OSError) as error:
-        parser.exit(2, f"{error}\n")
 
 
 if __name__ == "__main__":
