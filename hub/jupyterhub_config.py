@@ -5,6 +5,8 @@ import stat
 import sys
 from pathlib import Path
 
+from jupyterhub.spawner import LocalProcessSpawner
+
 from bnn_teach._kit import course
 
 GROUP = "bnn-students"
@@ -34,6 +36,15 @@ def choose_course(spawner) -> None:
     spawner.default_url = course.first_page(OWN_COURSE if own else course.source())
 
 
+class StudentSpawner(LocalProcessSpawner):
+    async def stop(self, now: bool = False) -> None:
+        """Begin with SIGTERM, on which a server shuts down its kernels and what they started.
+
+        The default is SIGINT, on which a server that has no terminal exits and leaves them.
+        """
+        await super().stop(now=True)
+
+
 # So that the hub finds its proxy, and students find `bnn-teach`, with nothing activated.
 os.environ["PATH"] = f"{sys.prefix}/bin:/usr/local/bin:/usr/bin:/bin"
 
@@ -42,6 +53,8 @@ c.JupyterHub.bind_url = "http://127.0.0.1:8000"  # Open it to the network only w
 c.JupyterHub.authenticator_class = "pam"
 c.PAMAuthenticator.allowed_groups = {GROUP}
 
+c.JupyterHub.spawner_class = StudentSpawner
+c.LocalProcessSpawner.term_timeout = 30  # A server gives a busy kernel 5 seconds, then kills it.
 c.Spawner.pre_spawn_hook = choose_course
 c.Spawner.cmd = ["bash", "-c", START, "start"]
 c.Spawner.args = [

@@ -85,6 +85,11 @@ def shell(notebook, command):
     return notebook.evaluate(f"__import__('subprocess').getoutput({command!r})")
 
 
+def leave_a_program_running(notebook):
+    """It ends only if the kernel is shut down, and not if the kernel is merely orphaned."""
+    assert notebook.evaluate("__import__('subprocess').Popen(['sleep', '3600']).poll()") == "None"
+
+
 def drag_a_slider(notebook, login):
     path = course_of(login) / LECTURE
     cells = nbformat.read(path, as_version=4).cells
@@ -154,7 +159,8 @@ def test_a_term(hub, browser):
                 response = page.goto(f"{hub.url}/user/{other}/files/{HOMEWORK}")
                 assert response.status in (403, 404)
                 assert "log_normal" not in page.content()
-    assert processes_of(ada) == processes_of(bob) == []
+                leave_a_program_running(notebook)
+    wait_until(lambda: not processes_of(ada) + processes_of(bob), "the students' programs to end")
 
     # The lecturer's own course, with a change to the homework; and HTTPS.
     mine = hub.root / "my-course"
