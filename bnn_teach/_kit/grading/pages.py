@@ -19,7 +19,7 @@ from .changes import Change, explained
 from .decisions import Decision, standing
 from .gradebook import Entry
 from .intake import Intake
-from .marks import BY_HAND, IN_DOUBT, TO_MARK
+from .marks import BY_HAND, IN_DOUBT
 from .master import Exercise, has_hidden_tests
 from .notebook import Cell
 from .oral import OralQuestion, listings
@@ -41,7 +41,7 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters |= {"number": number, "plural": plural, "explained": explained}
 _TEMPLATES.filters |= {"written": written.render, "standalone": written.standalone}
 _TEMPLATES.globals |= {"earned": earned, "is_hidden": has_hidden_tests}
-_TEMPLATES.globals |= {"BY_HAND": BY_HAND, "IN_DOUBT": IN_DOUBT, "TO_MARK": TO_MARK}
+_TEMPLATES.globals |= {"BY_HAND": BY_HAND, "IN_DOUBT": IN_DOUBT}
 
 
 def feedback(assignment: Assignment, entry: Entry, shelf: written.Shelf) -> str:
