@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any
 
 import matplotlib as mpl
-from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -87,10 +86,6 @@ class Scene:
         by_hand = {f"rule {c.name}" for c in self._followers if not self._follows(c)}
         used = {n for user in self.named.keys() - by_hand - {"idle"} for n in self.named[user]}
         return [name for name in self.controls if name in names or name not in used]
-
-    def strays(self) -> list[Artist]:
-        """What `draw` put beyond the axes in the last picture. Each has a mark on the edge."""
-        return self._stage().strays
 
     def check(self, values: Mapping[str, Any]) -> dict[str, Any]:
         if unknown := values.keys() - self.controls.keys():

@@ -77,7 +77,6 @@ class Stage:
         self._legend_key: Hashable = ()
         self._legend_rows = self._readout_rows = 0
         self._arranged = False
-        self.strays: list[Artist] = []
         self._marks: list[Artist] = []
         self._renderers: dict[float, RendererAgg] = {}
         self._backgrounds: dict[Hashable, Any] = {}
@@ -152,7 +151,6 @@ class Stage:
             if found := list(
                 strays.find(ax, (a for a in ax.get_children() if a not in self._fixed))
             ):
-                self.strays += [artist for artist, _ in found]
                 self._marks += map(self.figure.add_artist, strays.marks(ax, found))
 
     def _moving(self) -> list[Artist]:
@@ -167,7 +165,6 @@ class Stage:
     def _clear(self) -> None:
         while self._marks:
             self._marks.pop().remove()
-        self.strays = []
         for ax, count in zip(self._all_axes, self._containers, strict=True):
             for artist in ax.get_children():
                 if artist not in self._fixed:

@@ -67,7 +67,7 @@ def test_the_first_marks_on_a_square_panel_lie_where_later_ones_do():
     scene = Explorer(lambda x: x, lambda ax, x: ax.plot(x, 0.5, "o"), controls, setup=setup)._scene
     first = scene.picture(1).tobytes()
     scene.move({"x": 5})
-    assert scene.strays() and scene.picture(1).tobytes() == first
+    assert scene._stage()._marks and scene.picture(1).tobytes() == first
 
 
 def test_marks_follow_a_log_axis_and_a_reversed_one():
