@@ -13,9 +13,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from types import SimpleNamespace
 
-import nbformat
 import numpy as np
 import pandas as pd
+
+from benchmarks.lecture_cells import method_cells
 
 LECTURE = Path(__file__).parents[1] / "notebooks/lectures/16_acting_on_uncertainty.ipynb"
 RESULTS = LECTURE.parent / "data"
@@ -39,11 +40,7 @@ Rows = Iterator[tuple[str, dict]]
 
 
 def lecture() -> SimpleNamespace:
-    names: dict = {}
-    for cell in nbformat.read(LECTURE, as_version=4).cells:
-        if "method" in cell.metadata.get("tags", ()):
-            exec(cell.source, names)
-    return SimpleNamespace(**names)
+    return SimpleNamespace(**method_cells(LECTURE))
 
 
 def statements(cells: SimpleNamespace, seed: int) -> Rows:

@@ -2,22 +2,17 @@
 
 from types import SimpleNamespace
 
-import nbformat
 import numpy as np
 from numpy.random import default_rng
 from scipy import special
 
 import bnn_teach as bt
+from benchmarks.lecture_cells import method_cells
 from bnn_teach._kit import course
 
 
 def lecture() -> dict:
-    path = course.source() / "lectures" / "15_methods_that_scale.ipynb"
-    names: dict = {}
-    for cell in nbformat.read(path, as_version=4).cells:
-        if "method" in cell.metadata.get("tags", ()):
-            exec(cell.source, names)
-    return names
+    return method_cells(course.source() / "lectures" / "15_methods_that_scale.ipynb")
 
 
 def backpropagated(problem, w, rng):
