@@ -11,8 +11,6 @@ low, high = fit.predict(data.x).interval(0.95)
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ._kit.old_paths import keep_old_paths
-
 if TYPE_CHECKING:
     from . import datasets, explorers, linear, metrics, plots
     from ._fits.hmc import fit_hmc
@@ -99,6 +97,3 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
-
-
-keep_old_paths()

@@ -39,7 +39,7 @@ class NewRows:
     x: np.ndarray
     lines: np.ndarray
     notes: tuple[str, ...]
-    _origin: tuple["Table", Sheet, str] | None = None  # the last is the decimal mark
+    _origin: tuple["Table", Sheet, str]  # the last is the decimal mark
 
     def __repr__(self) -> str:
         return f"<NewRows: x of shape {self.x.shape}>"
@@ -59,8 +59,6 @@ class NewRows:
 
         Only predictions that nobody has edited are replaced. Any other file gets an error.
         """
-        if self._origin is None:
-            raise ValueError("These rows come from no table. Make them with table.read_new.")
         table, sheet, mark = self._origin
         ours = predictions.columns_for(table, prediction, interval, len(self.x), mark)
         path, inputs = Path(path).expanduser(), [sheet.path, table._sheet.path]
@@ -76,7 +74,7 @@ class Table(Dataset):
     _columns: tuple[Column, ...]
     _reader: NumberReader
     _missing: str
-    _sheet: Any = None
+    _sheet: Sheet
 
     def column(self, name: str) -> np.ndarray:
         """Any column of the file as text, (N,), even one that is not an input."""
