@@ -5,8 +5,7 @@
 The page itself moves an explorer's first slider 30 times, 16 ms apart, with no rest before, and
 then does the same with its first ring. A cell is run before each drag, so no frame is left from an
 earlier one. The time runs from the last move until Chromium reports the last picture on the screen.
-Commit 2bfdcc0 and this one take turns, each under its own `bnn-teach lab`. For an explorer that
-trains there is one move, and the time is to the first new picture.
+For an explorer that trains there is one move, and the time is to the first new picture.
 
 With no names, it takes the first explorer of each lecture's file, and `elbo_by_hand` for its ring.
 
@@ -27,14 +26,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import fmean, median
 
-from against_release import unpack
 from explorer_peer import sliders
 from selenium.webdriver import Chrome, ChromeOptions, ChromeService
 
 from bnn_teach import explorers
 from tools.classroom import PATIENCE, PROJECTOR, TOKEN, Notebook, find_browser, lab
 
-RELEASE = "2bfdcc0"
 SLIDER, RING = ".bnn-control:not([hidden]) [type=range]", ".bnn-marker"
 STAGES = ["earlier frames", "message there", "computing", "artists", "painting", "encoding"]
 STAGES += ["message back", "decoding and screen", "all"]
@@ -43,7 +40,7 @@ SET_UP = """
 import sys
 sys.path.append({benchmarks!r})
 import bnn_teach as bt, explorer_stages, matplotlib_inline
-explorer_stages.watch(bt.explorers.Explorer)
+explorer_stages.watch()
 bt.plots.use_style()
 matplotlib_inline.backend_inline.set_matplotlib_formats("png")
 """
@@ -123,8 +120,8 @@ class Tab:
 
 
 @contextmanager
-def opened(checkout: Path | None = None, subshells: bool = False) -> Iterator[Notebook]:
-    """A notebook in a browser of its own, served by that checkout's `bnn-teach lab`."""
+def opened(subshells: bool = False) -> Iterator[Notebook]:
+    """A notebook in a browser of its own, served by `bnn-teach lab`."""
     options = ChromeOptions()
     options.binary_location = find_browser()
     flags = ["headless", "disable-gpu", "disable-background-networking"]
@@ -133,7 +130,7 @@ def opened(checkout: Path | None = None, subshells: bool = False) -> Iterator[No
     set_up = SET_UP.format(benchmarks=str(Path(__file__).resolve().parent))
     with (
         tempfile.TemporaryDirectory() as scratch,
-        lab(Path(scratch), subshells=subshells, checkout=checkout) as room,
+        lab(Path(scratch), subshells=subshells) as room,
         Chrome(options, ChromeService(shutil.which("chromedriver"))) as driver,
     ):
         path = room.write("drag.ipynb", [set_up, "", ""])
@@ -184,7 +181,7 @@ def measure(notebook: Notebook, name: str, count: int, interact: bool) -> dict[s
         found["rested"] = drags(notebook, SLIDER, trains, count, rest=2000)
         show(notebook, f"import explorer_peer\nexplorer_peer.interact({call})")
         found["interact"] = drags(notebook, ".noUi-handle", trains, count)
-    show(notebook, "")  # or it would draw ahead while the other notebook is timed
+    show(notebook, "")  # or it would draw ahead while the next is set up
     return found
 
 
@@ -195,48 +192,37 @@ def first_of_each_lecture() -> list[str]:
     return list(first.values())
 
 
-def report(found: dict) -> None:
+def report(found: dict[str, dict[str, list[dict]]]) -> None:
     def typical(rows: list[dict], column: str = "all") -> float:
         return median(row[column] for row in rows)
 
-    print(f"| Explorer | Drag | {RELEASE}, ms | Now, ms | Ratio | Frames shown, then and now |")
-    ratios, pooled = defaultdict(list), defaultdict(list)
-    for (name, kind), sides in found.items():
-        if len(sides) == 1:
-            print(f"| {name} | {kind} | | {typical(sides['now']):.0f} | | |")
-            continue
-        then, now = typical(sides[RELEASE]), typical(sides["now"])
-        frames = " and ".join(f"{typical(rows, 'frames'):.0f}" for rows in sides.values())
-        print(f"| {name} | {kind} | {then:.0f} | {now:.0f} | {now / then:.2f} | {frames} |")
-        ratios[kind].append(now / then)
-        for side, rows in sides.items():
-            pooled[kind, side] += rows
-    print(f"\n| Mean, ms | {' | '.join(f'{kind}: {side}' for kind, side in pooled)} |")
+    print("| Explorer | Drag | ms | Frames shown |")
+    pooled, ratios = defaultdict(list), []
+    for name, kinds in found.items():
+        for kind, rows in kinds.items():
+            print(f"| {name} | {kind} | {typical(rows):.0f} | {typical(rows, 'frames'):.0f} |")
+            pooled[kind] += rows
+        if "interact" in kinds:
+            ratios.append(typical(kinds["interact"]) / typical(kinds["rested"]))
+    print(f"\n| Mean, ms | {' | '.join(pooled)} |")
     for stage in STAGES:
         means = (fmean(row.get(stage, 0) for row in rows) for rows in pooled.values())
         print(f"| {stage} | {' | '.join(f'{mean:.1f}' for mean in means)} |")
-    for kind, each in ratios.items():
-        print(f"{kind}: median ratio {median(each):.2f}, from {min(each):.2f} to {max(each):.2f}")
+    if ratios:
+        print(f"interact over rested: {median(ratios):.0f}, {min(ratios):.0f} to {max(ratios):.0f}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", metavar="EXPLORER")
-    parser.add_argument("--drags", type=int, default=6, help="of each thing, with each commit")
+    parser.add_argument("--drags", type=int, default=6, help="of each thing")
     parser.add_argument("--interact", action="store_true")
     parser.add_argument("--subshells", action="store_true", help="as in JupyterLab 4.4 to 4.6")
     options = parser.parse_args()
     names = options.names or [*first_of_each_lecture(), "elbo_by_hand"]
-    found: dict = defaultdict(dict)
-    with tempfile.TemporaryDirectory() as scratch:
-        unpack(RELEASE, release := Path(scratch, "release"), "notebooks/lectures")
-        with opened(None, options.subshells) as now, opened(release, options.subshells) as then:
-            for name in (name for name in names if sliders(getattr(explorers, name)())):
-                for side, notebook in [(RELEASE, then), ("now", now)]:
-                    interact = options.interact and side == "now"
-                    for kind, rows in measure(notebook, name, options.drags, interact).items():
-                        found[name, kind][side] = rows
-    report(found)
+    names = [name for name in names if sliders(getattr(explorers, name)())]
+    with opened(options.subshells) as notebook:
+        report({name: measure(notebook, name, options.drags, options.interact) for name in names})
 
 
 if __name__ == "__main__":

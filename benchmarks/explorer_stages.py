@@ -1,18 +1,16 @@
 """The kernel's part of `explorer_drag.py`: when each stage of each frame began and ended."""
 
 import os
-import sys
 import time
 from functools import wraps
+
+from bnn_teach._kit.frame import live, scene, stage
 
 _FRAME = ["computing", "artists", "painting", "encoding"]
 SPANS: list[tuple[str, float, float]] = []
 
 
-def watch(explorer_class: type) -> None:
-    """Time the frame that this class belongs to, which may be an earlier commit's."""
-    frame = explorer_class.__module__.rpartition(".")[0]
-    live, scene, stage = (sys.modules[f"{frame}.{name}"] for name in ("live", "scene", "stage"))
+def watch() -> None:
     jpeg = live.jpeg
     live.jpeg = lambda picture: jpeg(picture) + os.urandom(6)  # so that no cache knows the picture
     for owner, name, label in [

@@ -122,11 +122,10 @@ class Lab:
 
 
 @contextmanager
-def lab(scratch: Path, *, subshells: bool = True, checkout: Path | None = None) -> Iterator[Lab]:
+def lab(scratch: Path, *, subshells: bool = True) -> Iterator[Lab]:
     """Start the course in `scratch`, with none of the user's own Jupyter settings.
 
     With `subshells`, widget messages get a thread of their own, as in JupyterLab 4.4 to 4.6.
-    A `checkout` of another commit gives both the server and the kernels their package.
     """
     settings = scratch / "jupyter_config_dir/lab/user-settings/@jupyterlab/apputils-extension"
     settings.mkdir(parents=True, exist_ok=True)
@@ -135,7 +134,7 @@ def lab(scratch: Path, *, subshells: bool = True, checkout: Path | None = None) 
         encoding="utf-8",
     )
     command = [sys.executable, "-P", "-m", "bnn_teach", "lab", scratch / "course"]
-    with serve(scratch, command, {"PYTHONPATH": str(checkout)} if checkout else None) as server:
+    with serve(scratch, command) as server:
         yield server
 
 
