@@ -130,8 +130,7 @@ def estimate_once(
     named: dict[str, Any] = {}
     for key, arrays in gradient.items():
         values = tuple(array if np.ndim(array) else float(array) for array in arrays)
-        name = key.removeprefix("family.")
-        named[key if name in gradient else name] = values if key in _BY_LAYER else values[0]
+        named[key] = values if key in _BY_LAYER else values[0]
     return float(value), named
 
 

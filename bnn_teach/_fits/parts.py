@@ -29,7 +29,7 @@ def provides(part: Any, name: str) -> bool:
         if name in defined:
             return True
         if "log_prob" in defined:
-            return name == "mean" and hasattr(part, name) and _symmetric_about_mean(part)
+            return False
     return False
 
 
@@ -41,14 +41,6 @@ def need(part: Any, name: str, purpose: str) -> Callable[..., Array]:
     raise ValueError(
         f"{purpose} needs {type(part).__name__} to define `{name}`: {_MEANINGS[name]}.{stale}"
     )
-
-
-def _symmetric_about_mean(likelihood: Any) -> bool:
-    outputs = np.linspace(-2, 2, 20)[:, None] * np.ones(likelihood.width or 1)
-    centre, gap = likelihood.mean(outputs), np.geomspace(0.01, 1000, 20)
-    with np.errstate(all="ignore"):
-        above, below = (likelihood.log_prob(outputs, centre + side * gap) for side in (1, -1))
-    return likelihood.support == "real" and np.allclose(above, below)
 
 
 def support_of(likelihood: Any) -> str | None:

@@ -3,8 +3,8 @@
 A manifest in that folder records the hash of every file as we wrote it. A file is replaced
 only while it still has such a hash, so losing the manifest can never lose work.
 
-Version 2 adds `source`: where a lecturer's own course comes from, or "." in that folder itself.
-A release that knows only version 1 then refuses the folder, and cannot bring its lectures back.
+Its `source`, if any, is where a lecturer's own course comes from, or "." in that folder itself.
+Version 1 is the same, but never has one.
 """
 
 import hashlib
@@ -89,7 +89,7 @@ def init(folder: Path, own: Path | None = None) -> Changes:
             _deliver(name, files, folder, written, changes)
     finally:
         if (origin, written) != (earlier, recorded):
-            manifest = {"version": 2, "source": origin} if origin else {"version": 1}
+            manifest = {"version": MANIFEST_VERSION} | ({"source": origin} if origin else {})
             listed = {"files": dict(sorted(written.items()))}
             write(folder / MANIFEST, json.dumps(manifest | listed, indent=1))
     return changes

@@ -1,6 +1,5 @@
 """`init --from` and `lab --from`: a lecturer's course in place of the shipped one."""
 
-import json
 import re
 import shutil
 import stat
@@ -123,7 +122,6 @@ def test_a_dropped_notebook_goes_unless_it_holds_work_and_data_stays(own, mine):
 
 def test_a_folder_of_the_shipped_course_can_change_to_a_lecturers(own, mine):
     course.init(mine)
-    assert json.loads((mine / course.MANIFEST).read_bytes())["version"] == 1
     put(mine, {"homework/hw1_posterior.ipynb": b"my answers"})
     course.init(mine, own)
     course.init(mine)

@@ -13,8 +13,18 @@ from .marks import BY_HAND, TO_MARK, Mark
 from .results import Result
 from .scores import number, some_of
 
-COLUMNS = ("student", "score", "max_score", "status", "id", "late", "review", "file", "feedback")
-COLUMNS_SINCE = ("whole",)  # these go last, so that no earlier column moves
+COLUMNS = (
+    "student",
+    "score",
+    "max_score",
+    "status",
+    "id",
+    "late",
+    "review",
+    "file",
+    "feedback",
+    "whole",
+)
 
 
 @dataclass(frozen=True)
@@ -96,8 +106,8 @@ def write_gradebook(folder: Folder, assignment: Assignment, entries: list[Entry]
         why = "had been edited" if known else "has no record to show whether it was changed"
         said = [f"grades.csv {why}: it is kept as {saved.name}. Use overrides.csv for marks."]
     names = [question.name for question in assignment.questions if question.counts]
-    titles = [f"{n} (exercise)" if n in COLUMNS + COLUMNS_SINCE else n for n in names]
-    rows = [[*COLUMNS, *titles, *COLUMNS_SINCE]]
+    titles = [f"{n} (exercise)" if n in COLUMNS else n for n in names]
+    rows = [[*COLUMNS, *titles]]
     rows += [_row(entry, names, assignment.max_score) for entry in entries]
     write_table(path, [list(map(as_text, row)) for row in rows])
     folder.record["gradebook"] = contents_digest([str(path)])
@@ -118,8 +128,8 @@ def _row(entry: Entry, names: list[str], max_score: float) -> list[str]:
         result.borrowings,
         result.file.name if result.file else "",
         entry.page and f"feedback/{entry.page}",
-        *(unknown if step.points is None else number(step.points) for step in steps),
         "no" if entry.mark.score is None else "yes",
+        *(unknown if step.points is None else number(step.points) for step in steps),
     ]
 
 
