@@ -22,8 +22,8 @@ from explorer_peer import pyplot_figure, sliders
 from IPython.core.pylabtools import print_figure
 
 from bnn_teach import explorers, plots
-from bnn_teach._kit.frame.scene import jpeg
-from bnn_teach._kit.frame.stage import DRAFT
+from bnn_teach.explorers.frame.scene import jpeg
+from bnn_teach.explorers.frame.stage import DRAFT
 
 PLACES = (0.1, 0.3, 0.5, 0.7, 0.9)
 

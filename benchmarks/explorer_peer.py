@@ -12,8 +12,8 @@ from types import FunctionType
 import ipywidgets
 import matplotlib.pyplot as plt
 
-from bnn_teach._kit.frame.stage import WIDTH
 from bnn_teach.explorers import Explorer, Slider
+from bnn_teach.explorers.frame.stage import WIDTH
 
 
 def sliders(explorer: Explorer) -> list[Slider]:

@@ -4,7 +4,7 @@ import os
 import time
 from functools import wraps
 
-from bnn_teach._kit.frame import live, scene, stage
+from bnn_teach.explorers.frame import live, scene, stage
 
 _FRAME = ["computing", "artists", "painting", "encoding"]
 SPANS: list[tuple[str, float, float]] = []

@@ -6,8 +6,8 @@ import random
 import re
 from pathlib import Path
 
-from bnn_teach._kit.grading.master import read_master
-from bnn_teach._kit.grading.release import student_copy
+from bnn_teach._classroom.grading.master import read_master
+from bnn_teach._classroom.grading.release import student_copy
 
 
 def grade_id(cell: dict) -> str:

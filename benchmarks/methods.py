@@ -14,7 +14,7 @@ from pathlib import Path
 import pandas as pd
 from methods_contest import BASELINE, METHODS, TASKS, run
 
-from bnn_teach._kit import course
+from bnn_teach._classroom import course
 
 DATA, TUNING = course.source() / "lectures" / "data", Path(__file__).parent / "results"
 

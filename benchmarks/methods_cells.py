@@ -8,7 +8,7 @@ from scipy import special
 
 import bnn_teach as bt
 from benchmarks.lecture_cells import method_cells
-from bnn_teach._kit import course
+from bnn_teach._classroom import course
 
 
 def lecture() -> dict:

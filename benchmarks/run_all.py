@@ -16,8 +16,8 @@ import nbformat
 import psutil
 from nbclient import NotebookClient
 
-from bnn_teach._kit import course
-from bnn_teach._kit.frame.explorer import FINISH_VARIABLE
+from bnn_teach._classroom import course
+from bnn_teach.explorers.frame.explorer import FINISH_VARIABLE
 
 
 def run_all(path: Path, *, finish: bool) -> tuple[float, float, float]:

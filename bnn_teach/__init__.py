@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ._fits.own_method import from_samples, log_joint
     from ._fits.prior import evidence_gradient, fit_prior
     from ._fits.vi import elbo_gradient, fit_vi
-    from ._kit.setup_check import check_setup
+    from .explorers.setup_check import check_setup
     from .gaussian import MeanField
     from .hyperprior import Hyperprior
     from .likelihoods import (
@@ -80,7 +80,7 @@ _HOMES = {
     "_fits.prior": ("evidence_gradient", "fit_prior"),
     "_fits.own_method": ("from_samples", "log_joint"),
     "_fits.loading": ("load",),
-    "_kit.setup_check": ("check_setup",),
+    "explorers.setup_check": ("check_setup",),
 }
 _MODULES = ("datasets", "explorers", "plots", "linear", "metrics")
 

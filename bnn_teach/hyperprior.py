@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import autograd.numpy as np
 
-from ._fits.checks import positive
+from ._checks import positive
 from .arrays import Array
 from .gaussian import normal_log_density
 

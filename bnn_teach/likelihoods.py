@@ -11,8 +11,8 @@ import autograd.numpy as np
 from autograd.extend import defjvp, defvjp, primitive
 from scipy import special
 
-from ._fits.checks import positive
-from ._fits.parts import need
+from ._checks import positive
+from ._parts import need
 from .arrays import Array, constant, is_traced, log_sum_exp
 from .gaussian import normal_log_density
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import autograd.numpy as np
 
-from ._fits import checks
+from . import _checks as checks
 from .arrays import Array, Seed, constant
 from .gaussian import LOG_2PI, normal_log_density
 from .layers import with_ones

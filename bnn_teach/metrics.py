@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ._fits import checks
+from . import _checks as checks
 from .arrays import Array
 from .predictive import ClassPrediction, Prediction, ValuePrediction
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import autograd.numpy as np
 
-from ._fits import checks
-from ._fits.parts import check_support, need
+from . import _checks as checks
+from ._parts import check_support, need
 from .arrays import Array, constant, is_traced, log_sum_exp
 from .likelihoods import cdf_at
 from .network import CHUNK

@@ -10,7 +10,7 @@ from typing import Any
 import autograd.numpy as np
 from scipy import special
 
-from ._fits.parts import need
+from ._parts import need
 from .arrays import Array
 from .gaussian import LOG_2PI, Moments, shift_and_scale
 from .likelihoods import student_t_log_density

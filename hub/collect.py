@@ -16,8 +16,8 @@ from tempfile import TemporaryDirectory
 
 from accounts import as_root, students
 
-from bnn_teach._kit.course import DEFAULT_FOLDER, MANIFEST
-from bnn_teach._kit.grading.course.submissions import CANVAS, MOODLE
+from bnn_teach._classroom.course import DEFAULT_FOLDER, MANIFEST
+from bnn_teach._classroom.grading.course.submissions import CANVAS, MOODLE
 
 MOST_FILES, MOST_BYTES = 50, 100_000_000  # of one student
 NO_FILE = "no file"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from jupyterhub.spawner import LocalProcessSpawner
 
-from bnn_teach._kit import course
+from bnn_teach._classroom import course
 
 GROUP = "bnn-students"
 OWN_COURSE = Path("/srv/bnn-course")  # if there is no such folder, students get the shipped course

@@ -13,10 +13,16 @@ import bnn_teach as bt
 
 PACKAGE = Path(bt.__file__).parent
 TOP = [path.stem for path in PACKAGE.glob("[a-z]*.py")]
-ORDER = ["top", "beyond", "_fits", "datasets", "plots", "explorers", "homework", "_kit"]
+ORDER = ["top", "beyond", "_fits", "datasets", "plots", "explorers", "homework", "_classroom"]
 # What may be imported from further down the order.
-HELPERS = ("_fits/checks", "_fits/parts", "_kit/files", "_kit/course", "_kit/frame")
-HELPERS += ("_kit/grading/code",)  # so that the score cell reads a check as the grader does
+HELPERS = (
+    "_fits/checks",
+    "_fits/parts",
+    "_classroom/files",
+    "_classroom/course",
+    "explorers/frame",
+)
+HELPERS += ("_classroom/grading/code",)  # so that the score cell reads a check as the grader does
 
 
 def imports(path):
@@ -72,15 +78,15 @@ def test_imports_point_up_the_order_or_to_a_helper():
 
 def test_the_maths_and_the_fits_have_no_circle_of_imports():
     graph = {file: OURS[file] for file in files_in("top", "beyond", "_fits")}
-    assert set(TopologicalSorter(graph).static_order()) == {*graph, "_kit/files"}
+    assert set(TopologicalSorter(graph).static_order()) == {*graph, "_classroom/files"}
 
 
 def test_the_maths_needs_few_libraries_and_the_grader_none_of_them():
     assert libraries("top", "beyond", "_fits") == {"numpy", "scipy", "autograd", "tqdm"}
-    assert not libraries("_kit/grading") & {"numpy", "scipy", "autograd"}
+    assert not libraries("_classroom/grading") & {"numpy", "scipy", "autograd"}
 
 
-@pytest.mark.parametrize("folder", ["homework", "_kit/grading"])
+@pytest.mark.parametrize("folder", ["homework", "_classroom/grading"])
 def test_what_judges_the_students_uses_none_of_the_packages_maths(folder):
     used = {folder_of(used) for file in files_in(folder) for used in OURS[file]}
     assert not used & {"top", "beyond", "_fits"}

@@ -15,9 +15,9 @@ from IPython.core.inputtransformer2 import TransformerManager
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from bnn_teach import explorers
-from bnn_teach._kit.book.chapter import wishes
-from bnn_teach._kit.frame.explorer import FINISH_VARIABLE
-from bnn_teach._kit.stills import is_explorer
+from bnn_teach._classroom.book.chapter import wishes
+from bnn_teach._classroom.stills import is_explorer
+from bnn_teach.explorers.frame.explorer import FINISH_VARIABLE
 from tools import run_lecture
 
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"

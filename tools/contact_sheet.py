@@ -14,9 +14,9 @@ import nbformat
 from PIL import Image
 
 from bnn_teach import explorers
-from bnn_teach._kit.frame.scene import jpeg
-from bnn_teach._kit.frame.stage import DRAFT
-from bnn_teach._kit.frame.still import still
+from bnn_teach.explorers.frame.scene import jpeg
+from bnn_teach.explorers.frame.stage import DRAFT
+from bnn_teach.explorers.frame.still import still
 
 
 def built_in(lecture: Path) -> Iterator[explorers.Explorer]:

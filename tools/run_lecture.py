@@ -22,7 +22,7 @@ from nbclient.exceptions import CellExecutionError
 from nbformat import NotebookNode
 from PIL import Image
 
-from bnn_teach._kit.frame.explorer import FINISH_VARIABLE
+from bnn_teach.explorers.frame.explorer import FINISH_VARIABLE
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 METADATA = {

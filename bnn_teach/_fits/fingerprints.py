@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from .._parts import provides, support_of
 from ..arrays import Array, to_layers
 from ..beyond.families import FullCovariance
 from ..network import BNN, own_parts
-from .parts import provides, support_of
 from .probes import probe_values
 
 Probes = dict[str, Callable[[], Array]]

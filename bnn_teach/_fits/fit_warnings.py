@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from .._checks import warn
+from .._parts import provides
 from ..arrays import Array
 from ..likelihoods import cdf_at
 from ..network import BNN
-from .checks import warn
-from .parts import provides
 
 _RESCALE = "Pass standardize=True, or choose a prior and a noise in the data's own units."
 

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from .. import _checks as checks
 from ..arrays import Array, Seed
 from ..beyond import hmc
 from ..beyond.diagnostics import Diagnostics, diagnose
 from ..joint import log_joint
 from ..network import BNN, forward_in_chunks
-from . import checks, fit_warnings
+from . import fit_warnings
 from .loop import State, finish, with_states
 from .problem import Problem, prepare
 from .result import Fit, SampleFit

@@ -8,12 +8,12 @@ from typing import Any
 import autograd.numpy as np
 from numpy.random import Generator
 
+from .. import _checks as checks
+from .._checks import with_values
 from ..arrays import Array, Parameters, constant
 from ..gaussian import Layerwise
 from ..hyperprior import Hyperprior, log_hyperprior
 from ..network import BNN, own_parts, prior_sds, with_parts
-from . import checks
-from .checks import with_values
 from .probes import check_gradient, probe_values
 from .problem import Problem, first_weights
 from .result import Fit

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import Generator
 
+from .. import _checks as checks
 from .. import proposal, snis, train
 from ..adam import decay
 from ..arrays import Array, Noise, Parameters, constant
 from ..gaussian import MeanField
 from ..network import BNN, family_of
 from ..priors import from_normal
-from . import checks
 from .hyperparameters import Hyperparameters
 from .loop import Batch, BatchSize, minibatches, rows_per_batch
 from .probes import check_pass

@@ -10,12 +10,12 @@ from autograd import elementwise_grad
 from numpy.random import Generator
 from scipy.linalg import cho_solve
 
+from .. import _checks as checks
 from ..arrays import Array, Seed, Weights, to_layers, to_vector
 from ..beyond import laplace
 from ..joint import log_joint
 from ..likelihoods import Gaussian, stretched
 from ..network import BNN, family_of
-from . import checks
 from .fit_warnings import review
 from .hyperparameters import Hyperparameters
 from .loop import BatchSize, State, finish, with_states

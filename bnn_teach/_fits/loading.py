@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from .._checks import warn, with_values
 from ..beyond.families import FullCovariance
 from ..gaussian import Layerwise, MeanField
 from ..likelihoods import LIKELIHOODS
 from ..network import BNN
-from .checks import warn, with_values
 from .fingerprints import fingerprints
 from .hmc import HMCFit
 from .laplace import LaplaceFit

@@ -14,10 +14,11 @@ import numpy as np
 from autograd import value_and_grad
 from numpy.random import Generator
 
+from .. import _checks as checks
 from .. import train
+from .._checks import warn
 from ..arrays import Array, Parameters
-from . import checks, fast
-from .checks import warn
+from . import fast
 from .hyperparameters import Hyperparameters
 from .problem import Problem
 

@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.random import Generator
 
+from .. import _checks as checks
 from ..arrays import Array, Parameters, Seed
 from ..gaussian import shift_and_scale
 from ..joint import log_joint
 from ..network import BNN
-from . import checks
 from .fit_warnings import review
 from .loop import BatchSize, State, climb, finish, minibatches, with_states
 from .problem import Problem, first_weights, prepare

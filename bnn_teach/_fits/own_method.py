@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from .. import _checks as checks
 from .. import joint
+from .._parts import check_data
 from ..arrays import Array, constant
 from ..network import BNN
-from . import checks
-from .parts import check_data
 from .probes import check_parts
 from .problem import check_model
 from .result import SampleFit

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from .. import _checks as checks
 from ..arrays import Seed
 from ..hyperprior import Hyperprior
 from ..network import BNN
 from ..snis import PER_POINT
-from . import checks, fit_warnings
+from . import fit_warnings
 from .hyperparameters import Hyperparameters
 from .importance import ImportanceSampler
 from .loop import BatchSize, climb, estimate_once, finish, with_states

@@ -8,11 +8,11 @@ import numpy as np
 from autograd import make_vjp
 from autograd.misc import flatten
 
+from .. import _checks as checks
 from ..arrays import Array, to_layers
 from ..gaussian import MeanField
 from ..layers import dense_layer
 from ..network import BNN, own_parts
-from . import checks
 
 _STEPS = "For a function with steps, use fit_vi(estimator='reinforce')."
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator, default_rng
 
+from .._parts import check_data, support_of
 from ..arrays import Array, DType, Seed
 from ..network import BNN, own_parts, with_parts
 from . import fast as twins
 from . import scales as scaling
-from .parts import check_data, support_of
 from .probes import check_parts
 from .result import Fit, PriorFit
 from .scales import Scales

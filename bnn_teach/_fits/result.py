@@ -7,12 +7,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.random import Generator, default_rng
 
+from .. import _checks as checks
+from .._parts import support_of
 from ..arrays import Array, Seed, Weights
 from ..gaussian import Distribution
 from ..network import BNN, forward_in_chunks, sample_outputs
 from ..predictive import ClassPrediction, ValuePrediction
-from . import checks
-from .parts import support_of
 from .saving import save
 from .scales import Scales, in_users_units, match_columns
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .._kit.files import replacing
+from .._files import replacing
 from .fingerprints import fingerprints
 
 FORMAT, VERSION = "bnn_teach.fit", 3

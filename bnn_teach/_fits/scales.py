@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from .._checks import warn
 from ..arrays import Array
 from ..likelihoods import Likelihood
 from ..network import BNN
-from .checks import warn
 
 
 @dataclass(frozen=True, eq=False)

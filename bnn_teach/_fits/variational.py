@@ -8,15 +8,16 @@ from typing import Any, TypeGuard, cast
 import numpy as np
 from numpy.random import Generator
 
+from .. import _checks as checks
 from .. import elbo
+from .._parts import provides
 from ..arrays import Array, Parameters
 from ..beyond.families import AllWeights, Family, FullCovariance
 from ..gaussian import Distribution, Layerwise, MeanField
 from ..network import BNN, lrt_noise
-from . import checks, fast
+from . import fast
 from .hyperparameters import Hyperparameters
 from .loop import BatchSize, minibatches
-from .parts import provides
 from .probes import check_family, check_pass
 from .problem import Problem
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator, default_rng
 
+from .. import _checks as checks
 from ..arrays import Array, Parameters, Seed, Weights, to_vector
 from ..beyond.families import AllWeights, Family
 from ..elbo import exact_kl, kl_weights, lrt, reparam, reparam_kl
@@ -15,7 +16,7 @@ from ..gaussian import Distribution, Layerwise, MeanField
 from ..hyperprior import Hyperprior
 from ..likelihoods import stretched
 from ..network import BNN, CHUNK, chunk_sizes, lrt_noise
-from . import checks, variational
+from . import variational
 from .fit_warnings import review
 from .hyperparameters import Hyperparameters
 from .loop import BatchSize, climb, estimate_once, finish, with_states

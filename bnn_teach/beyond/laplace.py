@@ -10,7 +10,7 @@ import autograd.numpy as np
 from autograd import elementwise_grad, make_vjp, value_and_grad
 from scipy.linalg import LinAlgError, cho_solve, cholesky, lapack, solve_triangular
 
-from .._fits.parts import need, provides
+from .._parts import need, provides
 from ..arrays import Array, Weights, to_layers, to_vector
 from ..gaussian import LOG_2PI
 from ..joint import log_joint

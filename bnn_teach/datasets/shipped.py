@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bnn_teach._kit import course
+from bnn_teach._classroom import course
 from bnn_teach.datasets.dataset import Dataset
 from bnn_teach.datasets.idx import read_pair
 

@@ -3,16 +3,6 @@
 Each lower-case name is a function that returns an `Explorer`. Make it a cell's last line.
 """
 
-from bnn_teach._kit.frame import (
-    Choice,
-    Explorer,
-    Handle,
-    Pad,
-    Points,
-    Resample,
-    Slider,
-    Toggle,
-)
 from bnn_teach.explorers.approximations import across_the_gap, hmc_paths, laplace_at_the_peak
 from bnn_teach.explorers.choosing_priors import prior_overfitting, three_priors
 from bnn_teach.explorers.concrete import concrete_slices, concrete_splits
@@ -30,6 +20,16 @@ from bnn_teach.explorers.evidence_gradient import (
 )
 from bnn_teach.explorers.evidence_lrt import estimator_arrows, lost_correlation, noise_proposals
 from bnn_teach.explorers.exact_posterior import line_posterior, occams_razor, oring_grid
+from bnn_teach.explorers.frame import (
+    Choice,
+    Explorer,
+    Handle,
+    Pad,
+    Points,
+    Resample,
+    Slider,
+    Toggle,
+)
 from bnn_teach.explorers.getting_started import adam_descent
 from bnn_teach.explorers.loss_to_prior import prior_as_penalty, sgd_path
 from bnn_teach.explorers.networks import lrt_curves, motorcycle_fit, network_prior

@@ -13,13 +13,13 @@ from scipy.special import logsumexp
 
 from bnn_teach import BNN, Gaussian, fit_ensemble, fit_hmc, fit_laplace, fit_map, fit_vi, plots
 from bnn_teach._fits.loop import State, states_of
-from bnn_teach._kit.frame import Choice, Explorer, Points, Resample, Slider, Toggle
-from bnn_teach._kit.frame.controls import Control
 from bnn_teach.beyond import laplace
 from bnn_teach.beyond.diagnostics import Diagnostics, diagnose
 from bnn_teach.beyond.hmc import Point, transition
 from bnn_teach.datasets import Dataset
 from bnn_teach.explorers import own_data
+from bnn_teach.explorers.frame import Choice, Explorer, Points, Resample, Slider, Toggle
+from bnn_teach.explorers.frame.controls import Control
 from bnn_teach.explorers.own_data import Quantity, plain_ticks, short, span
 from bnn_teach.gaussian import normal_log_density
 

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from bnn_teach import BNN, Gaussian, datasets, fit_laplace, metrics, plots
 from bnn_teach._fits.laplace import LaplaceFit
 from bnn_teach._fits.loop import State, states_of
-from bnn_teach._kit.frame import Choice, Explorer, Resample, Slider, Toggle
-from bnn_teach._kit.frame.controls import Control
 from bnn_teach.datasets import Dataset, Table
 from bnn_teach.explorers import own_data
+from bnn_teach.explorers.frame import Choice, Explorer, Resample, Slider, Toggle
+from bnn_teach.explorers.frame.controls import Control
 from bnn_teach.explorers.own_data import Quantity, literal, plain_ticks, short, span
 from bnn_teach.predictive import ValuePrediction
 

@@ -14,11 +14,11 @@ from scipy import ndimage
 
 from bnn_teach import BNN, Categorical, datasets, fit_vi, metrics, plots
 from bnn_teach._fits.loop import State, states_of
-from bnn_teach._fits.parts import check_data
 from bnn_teach._fits.vi import VIFit
-from bnn_teach._kit.frame import Choice, Explorer, Pad, Slider, Toggle
-from bnn_teach._kit.frame.controls import Control
+from bnn_teach._parts import check_data
 from bnn_teach.arrays import Array
+from bnn_teach.explorers.frame import Choice, Explorer, Pad, Slider, Toggle
+from bnn_teach.explorers.frame.controls import Control
 from bnn_teach.network import lrt_noise
 from bnn_teach.predictive import ClassPrediction
 

@@ -11,8 +11,6 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from bnn_teach import linear, plots
-from bnn_teach._kit.frame import Choice, Explorer, Resample, Slider, Toggle
-from bnn_teach._kit.frame.controls import Control
 from bnn_teach.explorers import formulas
 from bnn_teach.explorers.evidence_line import (
     POINTS,
@@ -23,6 +21,8 @@ from bnn_teach.explorers.evidence_line import (
     scale_sliders,
     surface_axes,
 )
+from bnn_teach.explorers.frame import Choice, Explorer, Resample, Slider, Toggle
+from bnn_teach.explorers.frame.controls import Control
 from bnn_teach.explorers.limits import reach
 from bnn_teach.gaussian import normal_log_density
 from bnn_teach.proposal import PRIOR_SHARE, mixture_log_ratio

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from bnn_teach import BNN, Gaussian, linear, plots
-from bnn_teach._kit.frame import Slider
+from bnn_teach.explorers.frame import Slider
 from bnn_teach.gaussian import normal_log_density
 from bnn_teach.snis import PER_POINT
 

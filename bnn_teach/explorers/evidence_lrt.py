@@ -14,8 +14,6 @@ from numpy.typing import NDArray
 
 from bnn_teach import BNN, Gaussian, MeanField, linear, plots, snis, train
 from bnn_teach import proposal as proposals
-from bnn_teach._kit.frame import Choice, Explorer, Resample, Slider
-from bnn_teach._kit.frame.controls import Control
 from bnn_teach.explorers import formulas
 from bnn_teach.explorers.evidence_line import (
     POINTS,
@@ -26,6 +24,8 @@ from bnn_teach.explorers.evidence_line import (
     scale_sliders,
     surface_axes,
 )
+from bnn_teach.explorers.frame import Choice, Explorer, Resample, Slider
+from bnn_teach.explorers.frame.controls import Control
 from bnn_teach.network import with_parts
 
 __all__ = ["estimator_arrows", "lost_correlation", "noise_proposals"]

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from bnn_teach import Bernoulli, Gaussian, datasets, linear, plots
-from bnn_teach._kit.frame import Choice, Explorer, Points, Resample, Slider
-from bnn_teach._kit.frame.controls import Control
 from bnn_teach.explorers import formulas
+from bnn_teach.explorers.frame import Choice, Explorer, Points, Resample, Slider
+from bnn_teach.explorers.frame.controls import Control
 from bnn_teach.explorers.limits import reach
 from bnn_teach.layers import with_ones
 

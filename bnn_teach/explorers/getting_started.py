@@ -5,8 +5,8 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from bnn_teach import plots
-from bnn_teach._kit.frame import Explorer, Slider
 from bnn_teach.adam import adam_step
+from bnn_teach.explorers.frame import Explorer, Slider
 
 __all__ = ["adam_descent"]
 

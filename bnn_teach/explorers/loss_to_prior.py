@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from bnn_teach import Gaussian, datasets, linear, plots
-from bnn_teach._kit.frame import Explorer, Resample, Slider, Toggle
-from bnn_teach._kit.frame.controls import Control
+from bnn_teach.explorers.frame import Explorer, Resample, Slider, Toggle
+from bnn_teach.explorers.frame.controls import Control
 
 __all__ = ["prior_as_penalty", "sgd_path"]
 

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from bnn_teach import BNN, Gaussian, datasets, fit_vi, metrics, plots
 from bnn_teach._fits.loop import states_of
 from bnn_teach._fits.vi import VIFit
-from bnn_teach._kit.frame import Choice, Explorer, Points, Resample, Slider, Toggle
-from bnn_teach._kit.frame.controls import Control
 from bnn_teach.datasets import Dataset
 from bnn_teach.explorers import formulas, own_data
 from bnn_teach.explorers.formulas import Verdict
+from bnn_teach.explorers.frame import Choice, Explorer, Points, Resample, Slider, Toggle
+from bnn_teach.explorers.frame.controls import Control
 from bnn_teach.explorers.own_data import Quantity, plain_ticks, span
 from bnn_teach.gaussian import MeanField
 from bnn_teach.layers import lrt_layer

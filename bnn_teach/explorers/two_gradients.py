@@ -14,9 +14,9 @@ from scipy import special
 
 from bnn_teach import BNN, Gaussian, Likelihood, MeanField, elbo, fit_vi, linear, plots
 from bnn_teach._fits.loop import states_of
-from bnn_teach._kit.frame import Choice, Explorer, Resample, Slider, Toggle
-from bnn_teach._kit.frame.controls import Control
 from bnn_teach.explorers import formulas
+from bnn_teach.explorers.frame import Choice, Explorer, Resample, Slider, Toggle
+from bnn_teach.explorers.frame.controls import Control
 from bnn_teach.explorers.limits import reach
 from bnn_teach.gaussian import Layerwise, kl, normal_log_density
 

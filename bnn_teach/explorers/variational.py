@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from bnn_teach import linear, plots
-from bnn_teach._kit.frame import Explorer, Slider
 from bnn_teach.explorers import formulas
+from bnn_teach.explorers.frame import Explorer, Slider
 from bnn_teach.explorers.limits import reach
 from bnn_teach.gaussian import normal_log_density
 

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from scipy import special
 
 from bnn_teach import datasets, linear, plots
-from bnn_teach._kit.frame import Explorer, Resample, Slider, Toggle
-from bnn_teach._kit.frame.controls import Control
+from bnn_teach.explorers.frame import Explorer, Resample, Slider, Toggle
+from bnn_teach.explorers.frame.controls import Control
 
 __all__ = ["earthquake_fits", "noise_and_ignorance"]
 

@@ -5,7 +5,7 @@ import inspect
 from numbers import Real
 from typing import Any
 
-from bnn_teach._kit.grading.code import ends_in_a_semicolon
+from bnn_teach._classroom.grading.code import ends_in_a_semicolon
 from bnn_teach.homework.calling import silence
 from bnn_teach.homework.mistakes import CheckFailed
 

@@ -8,9 +8,9 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 pytest.importorskip("playwright", reason="no browser: Playwright is not installed")
-from bnn_teach._kit import course
-from bnn_teach._kit.export import export, notebooks
-from bnn_teach._kit.stills import is_explorer
+from bnn_teach._classroom import course
+from bnn_teach._classroom.export import export, notebooks
+from bnn_teach._classroom.stills import is_explorer
 from tools.classroom import BROKEN, PATIENCE, Panel, drag
 
 pytestmark = pytest.mark.long
@@ -31,7 +31,7 @@ MISLEADING = """async () => {
         return says ? over < -15 && box.matches('.formula') : over > 1;
     }).map(part => part.parentNode.textContent) }"""
 
-FEWEST_FRAMES = "import bnn_teach._kit.frame.record as _record; _record.SECONDS = 0"
+FEWEST_FRAMES = "import bnn_teach.explorers.frame.record as _record; _record.SECONDS = 0"
 OWN = """
 from bnn_teach.explorers import *
 

@@ -12,7 +12,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 from PIL import Image
 
 pytest.importorskip("playwright", reason="no browser: Playwright is not installed")
-from bnn_teach._kit.export import export
+from bnn_teach._classroom.export import export
 from tools.classroom import PATIENCE
 
 pytestmark = pytest.mark.long

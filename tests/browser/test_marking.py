@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 pytest.importorskip("playwright", reason="no browser: Playwright is not installed")
-from bnn_teach._kit import cli
+from bnn_teach._classroom import cli
 
 ROOT = Path(__file__).parents[2]
 NAME = "hw2_vi_linear.ipynb"

@@ -12,14 +12,14 @@ import pytest
 pytest.importorskip("playwright", reason="no browser: Playwright is not installed")
 from playwright.sync_api import expect
 
-from bnn_teach._kit import cli
-from bnn_teach._kit.grading.master import CODE_STUB
-from bnn_teach._kit.grading.running.job import Outcome
-from bnn_teach._kit.grading.running.pool import Pool
+from bnn_teach._classroom import cli
+from bnn_teach._classroom.grading.master import CODE_STUB
+from bnn_teach._classroom.grading.running.job import Outcome
+from bnn_teach._classroom.grading.running.pool import Pool
 
 pytestmark = pytest.mark.long
 ROOT, NAME = Path(__file__).parents[2], "hw2_vi_linear.ipynb"
-CLASS = json.loads((ROOT / "tests/kit/grading/class_of_100.json").read_bytes())["students"]
+CLASS = json.loads((ROOT / "tests/classroom/grading/class_of_100.json").read_bytes())["students"]
 MATHS = r"""$\arg\max_w \mathbf x \mine$ \begin{eqnarray} a &=& b \\ c &=& d \end{eqnarray}
 \begin{gather} a \\ b \end{gather} $\href{https://example.org}{a} \def\log{no}$"""
 

@@ -5,8 +5,8 @@ import nbformat
 import pytest
 
 from bnn_teach import explorers
-from bnn_teach._kit import course
-from bnn_teach._kit.stills import is_explorer
+from bnn_teach._classroom import course
+from bnn_teach._classroom.stills import is_explorer
 from tools.contact_sheet import built_in
 
 

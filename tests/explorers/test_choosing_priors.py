@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import bnn_teach as bt
-from bnn_teach._kit.frame.run import Run
 from bnn_teach.explorers import choosing_priors
+from bnn_teach.explorers.frame.run import Run
 
 
 def final(explorer, **values):

@@ -9,7 +9,7 @@ import pytest
 from pytest import approx
 
 import bnn_teach as bt
-from bnn_teach._kit import course
+from bnn_teach._classroom import course
 from bnn_teach.explorers.concrete import concrete, study_of
 
 LECTURES = course.source() / "lectures"

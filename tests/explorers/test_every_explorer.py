@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from bnn_teach._kit.frame.pointer import Hand
-from bnn_teach._kit.frame.stage import DRAFT, TALLEST
 from bnn_teach.explorers import Resample
+from bnn_teach.explorers.frame.pointer import Hand
+from bnn_teach.explorers.frame.stage import DRAFT, TALLEST
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 

@@ -17,8 +17,8 @@ from matplotlib.text import Text
 from scipy import special
 
 import bnn_teach as bt
-from bnn_teach._kit.frame.stage import DRAFT
 from bnn_teach.explorers import formulas
+from bnn_teach.explorers.frame.stage import DRAFT
 
 LECTURES = Path(__file__).parents[2] / "notebooks" / "lectures"
 # For each lecture, the settings that hide most: ones, zeros, symmetry and no data.

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from scipy import ndimage, special
 
-from bnn_teach._kit import course
-from bnn_teach._kit.book.chapter import wishes
-from bnn_teach._kit.stills import is_explorer
+from bnn_teach._classroom import course
+from bnn_teach._classroom.book.chapter import wishes
+from bnn_teach._classroom.stills import is_explorer
 from bnn_teach.explorers import Points
 
 pytestmark = pytest.mark.classroom

@@ -11,9 +11,9 @@ from matplotlib.text import Text
 from pytest import approx
 
 import bnn_teach as bt
-from bnn_teach._kit.frame.stage import DRAFT, WIDTH
 from bnn_teach.explorers import approximations, networks
 from bnn_teach.explorers.concrete import study_of
+from bnn_teach.explorers.frame.stage import DRAFT, WIDTH
 
 ONE_INPUT = ["network_prior", "motorcycle_fit", "across_the_gap"]
 ALL = [*ONE_INPUT, "concrete_slices", "concrete_splits"]

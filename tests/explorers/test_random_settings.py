@@ -17,10 +17,10 @@ from matplotlib.patches import Patch
 from matplotlib.text import Text
 
 import bnn_teach as bt
-from bnn_teach._kit.frame import strays
-from bnn_teach._kit.frame.pointer import Hand
-from bnn_teach._kit.frame.stage import DRAFT, WIDTH
 from bnn_teach.explorers import Explorer, Handle, Pad, Points, Resample, Slider
+from bnn_teach.explorers.frame import off_axes
+from bnn_teach.explorers.frame.pointer import Hand
+from bnn_teach.explorers.frame.stage import DRAFT, WIDTH
 
 RANDOM_SETTINGS = 10
 SLICES = 20  # of training, in the quick test
@@ -255,7 +255,7 @@ def test_the_judge_notices_a_result_that_has_no_mark(draw, monkeypatch):
         return Explorer(lambda: 0, lambda ax, result: draw(ax), [], **setup)._scene
 
     assert shows(scene(), {})
-    monkeypatch.setattr(strays, "marks", lambda *arguments: [])
+    monkeypatch.setattr(off_axes, "marks", lambda *arguments: [])
     with pytest.raises(AssertionError, match="no mark"):
         shows(scene(), {})
 

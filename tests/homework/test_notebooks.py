@@ -14,8 +14,8 @@ import nbformat
 import pytest
 
 import bnn_teach.homework
-from bnn_teach._kit import cli
-from bnn_teach._kit.grading.release import release
+from bnn_teach._classroom import cli
+from bnn_teach._classroom.grading.release import release
 
 # These tests start kernels. By default every master runs once, and the rest try one set only.
 one_set_by_default = pytest.mark.parametrize(

@@ -8,8 +8,8 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from bnn_teach._kit.frame.explorer import FINISH_VARIABLE
-from bnn_teach._kit.stills import is_explorer
+from bnn_teach._classroom.stills import is_explorer
+from bnn_teach.explorers.frame.explorer import FINISH_VARIABLE
 from tools.platforms import ROOT
 
 pytestmark = pytest.mark.platforms

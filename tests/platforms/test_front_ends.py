@@ -7,7 +7,7 @@ import nbformat
 import pytest
 
 pytest.importorskip("playwright", reason="no browser: Playwright is not installed")
-from bnn_teach._kit.frame.kernel import RUNS_KEPT
+from bnn_teach.explorers.frame.kernel import RUNS_KEPT
 from tools import classroom, platforms
 from tools.classroom import PATIENCE, TOKEN, Panel, drag
 from tools.platforms import ROOT

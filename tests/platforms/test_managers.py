@@ -8,7 +8,7 @@ import pytest
 from nbformat.v4 import new_code_cell, new_notebook, new_output
 
 pytest.importorskip("playwright", reason="tools.classroom needs Playwright")
-from bnn_teach._kit.stills import VIEW
+from bnn_teach._classroom.stills import VIEW
 from tools import classroom
 
 pytestmark = pytest.mark.platforms

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bnn_teach._kit import files
+from bnn_teach import _files as files
 from bnn_teach.datasets.dataset import Dataset
 from bnn_teach.datasets.tables.numbers import Stored
 from bnn_teach.datasets.tables.sheet import Sheet

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bnn_teach._kit.files import read_csv_text
+from bnn_teach._files import read_csv_text
 from bnn_teach.datasets.tables.numbers import Stored
 
 MAX_BYTES = 20_000_000

@@ -4,7 +4,7 @@ import matplotlib.pyplot as plt
 import nbformat
 import pytest
 
-from bnn_teach._kit import course
+from bnn_teach._classroom import course
 from bnn_teach.datasets import read_table
 
 

@@ -1,0 +1,197 @@
+"""A master that has been run, and so knows what its checks print and how long they take."""
+
+import json
+import re
+import tempfile
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from importlib.metadata import version
+from pathlib import Path
+
+from bnn_teach._files import digest
+
+from . import code
+from .cache import Cache, contents_digest
+from .decisions import Question
+from .master import Exercise, exercises, has_hidden_tests, read_master
+from .matching import Template
+from .notebook import Cell
+from .rebuild import master_steps
+from .review import package_uses
+from .running.job import Job, Outcome, Step
+from .running.pool import Pool
+from .scores import earned, number
+
+MASTER_SECONDS = 600.0
+HEADROOM = 5  # a student's cell always gets this many times what the master's took
+# Run last, to learn what a kernel imports: the libraries that are safe to load before a fork,
+# and the course's own source files, whose editing must lead to grading again.
+PROBE = """
+def _probe():
+    import json, os, sys
+    safe = ("numpy", "scipy", "autograd", "matplotlib", "pandas", "PIL", "bnn_teach")
+    preload, sources = [], []
+    for name, module in list(sys.modules.items()):
+        root, file = name.partition(".")[0], getattr(module, "__dict__", {}).get("__file__")
+        if root in safe:
+            preload.append(name)
+        if not isinstance(file, str) or file.startswith(os.path.realpath(os.environ["HOME"])):
+            continue
+        if root == "bnn_teach" or not ("-packages" in file or root in sys.stdlib_module_names):
+            sources.append(file)
+    print(json.dumps({"preload": preload, "sources": sources}))
+_probe()
+"""
+
+
+class Assignment:
+    def __init__(self, path: Path, *, timeout: float, memory: float) -> None:
+        master = read_master(path)
+        self.path, self.name, self.timeout, self.memory = path, path.stem, timeout, memory
+        self.template = Template(master)
+        self.exercises = exercises(master)
+        self.max_score = sum(exercise.points for exercise in self.exercises)
+        self.questions = [
+            Question(e.name, e.points, self._wording(e), e.is_manual) for e in self.exercises
+        ]
+        self.steps = master_steps(self.template)
+        self.files = files_named_in("\n".join(s.source for s in self.steps), path.absolute().parent)
+        self.outcomes: dict[str, Outcome] = {}  # the master's own, by label
+        self.preload: list[str] = []
+        self.surroundings = ""
+        shown = "\n".join(self.template.released)
+        self.hidden_lines = {
+            line.strip()
+            for cell in master.cells
+            if has_hidden_tests(cell)
+            for line in cell.source.splitlines()
+            if len(line.strip()) > 10 and line.strip() not in shown
+        }
+
+    def statement(self, exercise: Exercise) -> list[Cell]:
+        """The text cell that sets the exercise, if there is one."""
+        cells = self.template.cells
+        index = next(i for i, cell in enumerate(cells) if cell.grade_id == exercise.name)
+        before = cells[index - 1 : index] if index and cells[index].is_answer else []
+        return [cell for cell in before if cell.kind == "markdown" and not cell.is_manual]
+
+    def _wording(self, exercise: Exercise) -> str:
+        texts = [" ".join(cell.source.split()) for cell in self.statement(exercise)]
+        return digest(texts + [code.content(cell.source) for cell in exercise.cells])
+
+    def run_master(self, run: Callable[[Job], list[Outcome]], cache: Cache) -> None:
+        """Stored outputs may be stale or absent, so the master is run; it must pass."""
+        steps = [*self.steps, Step("probe", PROBE, "check")]
+        patient = [replace(step, seconds=max(self.timeout, MASTER_SECONDS)) for step in steps]
+        while True:
+            job = Job(patient, self.memory, files=self.files, alone=True)
+            key = digest([asdict(job), contents_digest(self.files), version("bnn-teach")])
+            outcomes = cache.load(key)
+            if outcomes and cache.load(self._learn(key, outcomes)) is not None:
+                break
+            outcomes = run(job)
+            if missed := self._files_missed(outcomes):
+                self.files = sorted(self.files + missed)
+                continue
+            self._refuse_failures(steps, outcomes)
+            cache.store(key, outcomes)
+            cache.store(self._learn(key, outcomes), [])  # it passed with these source files
+            break
+        self._refuse_failures(steps, outcomes)
+
+    def _files_missed(self, outcomes: list[Outcome]) -> list[str]:
+        """A name that the code puts together, as by an f-string, shows when it cannot be opened.
+
+        Files whose names differ from it only in their digits come too.
+        """
+        said = re.sub(r"\d+", "0", "\n".join(o.message for o in outcomes if o.error))
+        missed = []
+        for path in self.path.absolute().parent.iterdir():
+            name = re.escape(re.sub(r"\d+", "0", path.name))
+            pattern = rf"""(?m)["'](\./)?{name}["'/\\]|^(\./)?{name}(/.*)? not found"""
+            if path.suffix != ".ipynb" and str(path) not in self.files and re.search(pattern, said):
+                missed.append(str(path))
+        return missed
+
+    def _learn(self, key: str, outcomes: list[Outcome]) -> str:
+        probe = json.loads(outcomes[-1].output)
+        self.outcomes = {step.label: out for step, out in zip(self.steps, outcomes, strict=False)}
+        self.preload = probe["preload"]
+        self.surroundings = digest([key, contents_digest(probe["sources"])])
+        return self.surroundings
+
+    def _refuse_failures(self, steps: list[Step], outcomes: list[Outcome]) -> None:
+        cells = {cell.grade_id: cell for cell in self.template.cells if cell.is_check}
+        may_fail = [
+            cell.source
+            for cell in self.template.cells
+            if re.search("raises.exception", f"{cell.metadata.get('tags')}{cell.source}", re.I)
+        ]
+        for step, outcome in zip(steps, outcomes, strict=True):
+            points = cells[step.grade_id].points if step.grade_id in cells else 0.0
+            if outcome.error and (step.role == "check" or step.source not in may_fail):
+                problem = f"{outcome.error}: {outcome.message}".removesuffix(": ")
+            elif earned(points, outcome) < points:
+                problem = (
+                    f"it ends in the number {number(outcome.value or 0)}, which counts as "
+                    f"partial credit out of {number(points)}"
+                )
+            else:
+                continue
+            raise ValueError(f"{self.path} fails its own run, in {step.label}: {problem}")
+
+    def job(self, steps: list[Step]) -> tuple[str, Job]:
+        """The job that grades these steps, and its key in the cache."""
+        key = digest([self.surroundings, self.timeout, [asdict(step) for step in steps]])
+        ready = []
+        for step in steps:
+            own = self.outcomes.get(step.grade_id or step.label, Outcome())
+            ready.append(
+                replace(
+                    step,
+                    seconds=max(self.timeout, HEADROOM * own.seconds),
+                    expected=own.output if step.role == "check" else None,
+                )
+            )
+        return key, Job(ready, self.memory, files=self.files, preload=self.preload)
+
+    def borrowed(self, steps: list[Step]) -> dict[str, list[str]]:
+        """For each answer, what it takes from the package that the master's solution does not."""
+        asked = self.template.names
+        everything = set[str]().union(*asked.values())
+        found = {}
+        for index, names in asked.items():
+            name = self.template.cells[index].grade_id
+            if uses := package_uses(steps, name, names, everything):
+                uses -= package_uses(self.steps, name, names, everything)
+            if uses:
+                found[name] = sorted(uses)
+        return found
+
+    def without_hidden_source(self, step: Step, outcome: Outcome) -> Outcome:
+        """A hidden check's message may quote the line that failed."""
+        if step.role != "check" or step.public == step.source:
+            return outcome
+        message, traceback = outcome.message, outcome.traceback
+        for line in self.hidden_lines:
+            message, traceback = (text.replace(line, "[hidden]") for text in (message, traceback))
+        return replace(outcome, message=message, traceback=traceback)
+
+
+def files_named_in(source: str, folder: Path) -> list[str]:
+    """The files and folders in `folder` that this code opens or imports."""
+    found = []
+    for path in sorted(folder.iterdir()):
+        pattern = rf"""["'](\./)?{re.escape(path.name)}["'/\\]"""
+        if path.suffix == ".py" or (path.is_dir() and any(path.glob("*.py"))):
+            pattern += rf"|^\s*(import|from|%run) +{re.escape(path.stem)}\b"
+        if path.suffix != ".ipynb" and re.search(pattern, source, re.MULTILINE):
+            found.append(str(path))
+    return found
+
+
+def try_master(path: Path, *, timeout: float, memory: float) -> None:
+    """Raise ValueError unless the master gets full marks from its own checks."""
+    assignment = Assignment(path, timeout=timeout, memory=memory)
+    with tempfile.TemporaryDirectory() as scratch, Pool(1, private=True) as pool:
+        assignment.run_master(pool.run, Cache(Path(scratch)))

@@ -1,0 +1,99 @@
+"""overrides.csv, and the files that a marking page saves: their rows, as people save them."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from bnn_teach._files import as_text, from_text, write_table
+
+from ..decisions import PENALTY, Ground
+from .submissions import fold
+from .tables import Table, read_number, read_table
+
+COLUMNS = ("student", "id", "exercise", "points", "comment")
+CONFIRM = "confirm"  # the grader asks its question in this column, and a person types over it
+YES = ("yes", "y")
+
+
+@dataclass(eq=False)
+class Row:
+    table: Table
+    number: int  # as a spreadsheet shows it
+    cells: list[str]
+
+    def __getitem__(self, title: str) -> str:
+        column = self.table.column(title)
+        text = "" if column is None else from_text(self.cells[column])
+        return re.sub(r"\r\n?", "\n", text).strip()
+
+    def __setitem__(self, title: str, text: str) -> None:
+        if self[title] == text:
+            return
+        if self.table.column(title) is None:
+            self.table.add_column(title)
+        if title == "points" and self.table.delimiter == ";":
+            text = text.replace(".", ",")
+        self.cells[self.table.column(title) or 0] = as_text(text)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self["points"] or self["comment"])
+
+    @property
+    def is_confirmed(self) -> bool:
+        text = self[CONFIRM]
+        if text and not text.endswith("?") and fold(text) not in YES:
+            raise ValueError(f"to confirm a row, type yes under {CONFIRM}, not {text!r}")
+        return fold(text) in YES
+
+    def amount(self, is_penalty: bool) -> tuple[float | None, bool]:
+        """The points, and whether they are a percentage."""
+        if not (text := self["points"]):
+            return None, False
+        percent = is_penalty and text.endswith("%")
+        points = read_number(text.removesuffix("%").removeprefix("-") if is_penalty else text)
+        if is_penalty and (points is None or points < 0 or (percent and points > 100)):
+            raise ValueError(
+                f"a {PENALTY} is the points to take off, or a percentage such as 10%, not {text!r}"
+            )
+        # "+2" and "-2" look like changes, but a row gives the mark itself.
+        if points is None or (text[0] in "+-" and not is_penalty):
+            raise ValueError(f"points must be the mark itself, not {text!r}")
+        return round(points, 4), percent
+
+    @property
+    def ground(self) -> Ground | None:
+        """Only a row that a marking page saved has one."""
+        try:
+            return Ground.from_fields(json.loads(self["ground"])) if self["ground"] else None
+        except (ValueError, TypeError):
+            raise ValueError("its ground is damaged; save the marks again from the page") from None
+
+
+class Sheet:
+    """A file of rows. Whatever else a person keeps in it is written back as it was."""
+
+    def __init__(self, path: Path, *, optional: bool = False) -> None:
+        self.path, self.table = path, Table(list(COLUMNS), [], ",", [])
+        if not optional or (path.exists() and path.stat().st_size):
+            self.table = read_table(
+                path,
+                lambda titles: (
+                    {"exercise", "points"} <= titles and bool({"student", "id"} & titles)
+                ),
+                ", ".join(COLUMNS),
+            )
+        self.rows = [Row(self.table, number, cells) for number, cells in self.table.rows]
+        self.as_read = [list(row.cells) for row in self.rows]
+
+    def add(self, name: str, key: str, exercise: str) -> Row:
+        self.table.rows.append((0, cells := [""] * len(self.table.header)))
+        self.rows.append(row := Row(self.table, 0, cells))
+        row["student"], row["id"], row["exercise"] = name, key, exercise
+        return row
+
+    def save(self) -> None:
+        body, table = [row.cells for row in self.rows], self.table
+        if body != self.as_read or not self.path.exists():
+            write_table(self.path, [*table.above, table.header, *body], table.delimiter)

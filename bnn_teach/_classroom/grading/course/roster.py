@@ -1,0 +1,273 @@
+"""Fill scores into a Canvas gradebook export or a Moodle grading worksheet."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+
+from bnn_teach._files import naming, write_table
+
+from ..scores import number, plural
+from .columns import canvas_column
+from .submissions import MOODLE, Student, fold
+from .tables import read_id, read_number, read_table
+
+# Moodle translates its headings. In any other language, --column names the one for the grade.
+MOODLE_GRADE = ("Grade", "Bewertung", "Note", "Calificación")
+MOODLE_GROUP = ("Group", "Gruppe", "Groupe", "Grupo")
+OTHER_IDS = ("SIS User ID", "SIS Login ID", "Email address", "Username", "ID number")
+MOODLE_ORDER = (
+    "In Moodle, upload upload.csv first and feedback.zip second. For any later upload, tick "
+    '"Allow updating records that have been modified more recently in Moodle than in the '
+    'spreadsheet", or Moodle skips those rows.'
+)
+
+
+class Roster:
+    """`earlier` is the column that was named in an earlier run, which need not be named again.
+
+    `groups` is Canvas's; a Moodle worksheet names the groups itself.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        assignment: str,
+        column: str | None,
+        earlier: str = "",
+        groups: dict[str, str] | None = None,
+    ) -> None:
+        grades = {fold(name) for name in (column or earlier, *MOODLE_GRADE) if name}
+        self.path, self.guessed, self.groups = path, False, groups or {}
+        self.table = table = read_table(
+            path,
+            lambda titles: _is_canvas(titles) or (len(titles) > 3 and bool(grades & titles)),
+            "Canvas's Student and ID, or Moodle's Identifier and Grade. "
+            "For Moodle in another language, name the grade's column with --column",
+        )
+        column = column or (earlier if earlier in table.header else None)
+        self.is_canvas = _is_canvas({fold(title) for title in table.header})
+        if self.is_canvas:
+            self.ids = table.column("ID") or 0
+            self.names = table.column("Student", "LastName") or 0
+            with naming(path):
+                self.grades, self.guessed = canvas_column(table.header, assignment, column)
+        else:
+            first = next(i for i, title in enumerate(table.header) if title)
+            self.ids = table.column("Identifier") or first
+            self.names = table.column("Full name") or self.ids + (len(table.header) > 1)
+            self.grades = table.column(*((column,) if column else MOODLE_GRADE)) or 0
+            if not self.grades:
+                raise ValueError(f"{path} has no column {column!r}: leave out --column")
+        self.title = table.header[self.grades]
+        self.is_named = not self.guessed if self.is_canvas else bool(column)
+        self.people: dict[str, list[str]] = {}
+        for row_number, row in table.rows:
+            with naming(f"{path}, row {row_number}"):
+                self._add(row)
+        self.out_of = self._maximum()
+        self.aliases = {key: self._aliases(key) for key in self.people}
+        self.keys: dict[Student, str] = {}  # of those who have a row to fill
+        self.scale = 1.0
+        self.replaced: dict[Student, tuple[str, str]] = {}  # by `write`: the old mark, and the new
+
+    def _add(self, row: list[str]) -> None:
+        text = row[self.ids].strip()
+        if not self.is_canvas:  # "Participant 1234", in the course's language
+            text = re.sub(r"^\D+", "", text)
+        if (key := read_id(text)) and self.people.setdefault(key, row) != row:
+            raise ValueError(f"the id {key} comes twice; export the file again")
+
+    def _cell(self, key: str, *titles: str) -> str:
+        column = self.table.column(*titles)
+        return "" if column is None else self.people[key][column].strip()
+
+    def _name(self, key: str) -> str:
+        parts = self.people[key][self.names].strip(), self._cell(key, "FirstName")
+        return ", ".join(filter(None, parts))
+
+    def _maximum(self) -> float | None:
+        if self.is_canvas:
+            rows = [row for _, row in self.table.rows if not row[self.ids].strip()]
+            cells = [row[self.grades] for row in rows]  # "Points Possible"
+        else:
+            if self.table.column("Scale") is not None:
+                raise ValueError(f"{self.path} grades on a scale: set the grade type to Point")
+            column = self.table.column("Maximum Grade") or self.grades + 1
+            cells = [cell for row in self.people.values() for cell in row[column : column + 1]]
+        return next(filter(None, map(read_number, cells)), None)
+
+    def fit(self, name: str, key: str) -> int:
+        if (key := read_id(key)) not in self.people:
+            return 0
+        return 2 if fold(name) in (*self.aliases[key], fold(self.groups.get(key, ""))) else 1
+
+    @property
+    def is_known_by_groups_alone(self) -> bool:
+        """Moodle's ids differ from one homework to the next, but a group's name does not."""
+        return not self.is_canvas and all(student.group for student in self.keys if student.files)
+
+    def match(self, students: list[Student]) -> list[Student]:
+        """Find each student's row, and return those on the roster who did not submit.
+
+        In `students`, a group's submissions become one, which has the members.
+        """
+        teams: dict[str, Student] = {}
+        claims: dict[str, list[Student]] = {}
+        groups, named = self.groups, {k: self._cell(k, *MOODLE_GROUP) for k in self.people}
+        for student in list(students):
+            keys = [read_id(student.id)]
+            if not student.id:
+                keys = [key for key in self.people if fold(student.name) in self.aliases[key]]
+            team = groups.get(keys[0]) if len(keys) == 1 else None
+            own = [g for g in set(named.values()) if g and fold(g) == fold(student.name)]
+            if team := team or (own[0] if len(own) == 1 and not self.is_canvas else None):
+                self._join(students, student, teams.setdefault(team, Student(team)))
+            elif len(keys) != 1 or keys[0] not in self.people:
+                doubt = "name fits several roster rows" if keys[1:] else "not on the roster"
+                student.notes.append(doubt)
+            elif self._is_someone_else(student, keys[0]):
+                student.notes.append(
+                    f"not on the roster, where {keys[0]} is {self._name(keys[0])}; for a group, "
+                    "download the worksheet that has a Group column"
+                )
+                student.id = ""
+            else:
+                claims.setdefault(keys[0], []).append(student)
+        for key, name in (groups or named).items():
+            if name in teams and key in self.people:
+                member = Student(self._name(key), key, teams[name].files, group=name)
+                teams[name].members.append(member)
+                claims.setdefault(key, []).append(member)
+        for name in (name for name, team in teams.items() if not team.members):
+            teams[name].notes.append("not on the roster")
+        if not claims:
+            raise ValueError(self._why_nobody_fits(students))
+        return self._seat(claims)
+
+    def _join(self, students: list[Student], student: Student, team: Student) -> None:
+        team.files += student.files
+        if fold(student.name) == fold(team.name):
+            team.earlier.append((student.name, student.id))
+        place = students.index(student)
+        students[place : place + 1] = [] if team in students else [team]
+
+    def _is_someone_else(self, student: Student, key: str) -> bool:
+        """In Moodle a group's number looks like a participant's, so the name must fit too."""
+        if not any(MOODLE.fullmatch(part) for file in student.files for part in file.parts):
+            return False
+        name, row = fold(student.name), self.people[key]
+        words = [fold(word) for word in re.split(r"[\s,]+", self._name(key))]
+        return not (all(word in name for word in words) or name in fold(row[self.ids]))
+
+    def _why_nobody_fits(self, students: list[Student]) -> str:
+        if all(student.id.startswith("anon_") for student in students):
+            return (
+                "these submissions are anonymous, so no row of the roster can be theirs: grade "
+                "without --roster, or download them again once Canvas shows the names"
+            )
+        doubt = next((note for s in students for note in s.notes if "Group" in note), "")
+        return f"no submission has an id from {self.path}: " + (doubt or "is it this course's?")
+
+    def _seat(self, claims: dict[str, list[Student]]) -> list[Student]:
+        absent = []
+        for key in self.people:
+            owners = claims.get(key, [])
+            if not owners and fold(self._name(key)) != "studenttest":  # Canvas's Student View
+                owners = [Student(self._name(key))]
+                absent += owners
+            status = self._cell(key, "Status")
+            for student in owners:
+                has_its_id, student.id = bool(student.id), student.id or key
+                if len(owners) > 1:
+                    student.notes.append("shares a roster row, which was not filled")
+                    continue
+                self.keys[student], student.aliases = key, self.aliases[key]
+                if has_its_id and self.is_canvas and self._name(key):  # Canvas writes "doejane"
+                    student.in_download, student.name = student.name, self._name(key)
+                if status.casefold().startswith("submitted"):
+                    student.late = bool(re.search(r"\blate\b", status, re.IGNORECASE))
+                elif key in claims and re.match("draft|reopened|no submission", status.casefold()):
+                    student.notes.append(f"Moodle says: {status}")
+        return absent
+
+    def _aliases(self, key: str) -> set[str]:
+        """Whatever else the roster knows a student by."""
+        surname, _, given = self._name(key).partition(",")
+        known = [key, surname + given, given + surname]
+        for text in (self._cell(key, title) for title in OTHER_IDS):
+            known += [text, text.partition("@")[0]]
+        return {fold(text) for text in known} - {""}
+
+    def refuse_to_replace_on_a_guess(self, ours: dict[str, list[float]]) -> None:
+        """`ours` has the marks that earlier runs wrote, which a new export may hold."""
+        if self.guessed:
+            doubt, remedy = f'"{self.title}" is only a guess', "Say which assignment to fill with"
+        elif self.is_known_by_groups_alone and not self.is_named:
+            doubt = "nothing in a group's submission shows that this is its worksheet"
+            remedy = f'If it is the right one, name its column, "{self.title}", with'
+        else:
+            return
+        for key in (key for student, key in self.keys.items() if student.files):
+            cell = self.people[key][self.grades].strip()
+            if cell.upper() not in ("", "EX") and read_number(cell) not in ours.get(key, []):
+                raise ValueError(
+                    f"{self.path}: {doubt}, and it has marks already "
+                    f"({self._name(key)} has {cell}). {remedy} --column"
+                )
+
+    def scaled(self, score: float) -> float:
+        return round(score * self.scale, 2)
+
+    def write(
+        self,
+        path: Path,
+        scores: Mapping[Student, float | None],
+        max_score: float,
+        written: dict[str, list[float]],
+    ) -> list[str]:
+        """Write the filled copy, note each mark in `written`, and say what was done."""
+        self.scale = self.out_of / max_score if self.out_of and max_score else 1.0
+        counts: Counter[str] = Counter()
+        held = 0
+        for student, key in self.keys.items():
+            row, score = self.people[key], scores.get(student)
+            old = row[self.grades].strip()
+            if score is None or old.upper() == "EX":
+                held += score is None and bool(student.files)
+                continue
+            new = self.scaled(score)
+            kind = "new" if not old else "as before" if read_number(old) == new else "changed"
+            counts[kind] += 1
+            row[self.grades] = old if kind == "as before" else number(new)
+            if kind == "changed":
+                self.replaced[student] = old, number(new)
+            if new not in written.setdefault(key, []):
+                written[key].append(new)
+        rows = [row for _, row in self.table.rows]
+        if self.table.delimiter != ",":  # back to the form that Canvas and Moodle read
+            rows = [[re.sub(r"^\s*(-?\d+),(\d+)\s*$", r"\1.\2", c) for c in row] for row in rows]
+        # Canvas compares the first heading with "LastName" before it has dropped any mark.
+        write_table(path, [self.table.header, *rows], mark=self.table.header[0] != "LastName")
+        done = f'upload.csv: {counts.total()} filled in "{self.title}"'
+        if not self.out_of:
+            done += f", out of {number(max_score)}: the roster gives no maximum to scale to"
+        elif self.scale != 1:
+            done += f", scaled from {number(max_score)} to {number(self.out_of)} points"
+        said = [
+            f"{done}. That changes {plural(counts['changed'], 'mark')} in the roster; "
+            f"{counts['new']} new, {counts['as before']} as before."
+        ]
+        if held:
+            said.append(
+                f"{plural(held, 'mark')} held back until whole: those cells are as they were."
+            )
+        if self.guessed:
+            said.append(
+                f'"{self.title}" is a guess. If it is wrong, name the column with --column.'
+            )
+        return said + [MOODLE_ORDER] * (not self.is_canvas)
+
+
+def _is_canvas(titles: set[str]) -> bool:
+    return "id" in titles and bool({"student", "lastname"} & titles)

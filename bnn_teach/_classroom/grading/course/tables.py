@@ -1,0 +1,84 @@
+"""Rosters and other CSV files, as spreadsheets save them."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from bnn_teach._files import read_csv_text
+
+from ..notebook import MEGABYTE
+from .submissions import fold
+
+MAX_TABLE_BYTES = 50 * MEGABYTE
+HEADER_WITHIN = 20  # rows
+
+
+@dataclass(frozen=True)
+class Table:
+    header: list[str]
+    rows: list[tuple[int, list[str]]]  # (row number as a spreadsheet shows it, cells)
+    delimiter: str
+    above: list[list[str]]  # whatever comes before the header
+
+    def column(self, *names: str) -> int | None:
+        """The first column with one of these names, in any letter case."""
+        titles = [fold(title) for title in self.header]
+        return next((titles.index(fold(name)) for name in names if fold(name) in titles), None)
+
+    def add_column(self, title: str) -> None:
+        self.header.append(title)
+        for _, row in self.rows:
+            row.append("")
+
+
+def read_table(path: Path, is_header: Callable[[set[str]], bool], wanted: str) -> Table:
+    """`is_header` is given a row's folded cells; `wanted` describes such a row for the error."""
+    text, _ = read_csv_text(path, MAX_TABLE_BYTES)
+    for delimiter in ",;\t|":
+        try:
+            rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter))
+        except csv.Error:
+            continue
+        for start, header in enumerate(rows[:HEADER_WITHIN]):
+            if is_header({fold(cell) for cell in header}):
+                return _table(path, rows, start, delimiter)
+    raise ValueError(f"{path} has no header row with {wanted}")
+
+
+def _table(path: Path, rows: list[list[str]], start: int, delimiter: str) -> Table:
+    header = [cell.strip() for cell in rows[start]]
+    while not header[-1]:
+        header.pop()
+    body = []
+    for number, row in enumerate(rows[start + 1 :], start=start + 2):
+        if any(cell.strip() for cell in row[len(header) :]):
+            raise ValueError(
+                f"{path}, row {number} has more cells than the header: "
+                f'put "quotes" round any cell that holds a {delimiter!r}'
+            )
+        if any(cell.strip() for cell in row):
+            body.append((number, (row + [""] * len(header))[: len(header)]))
+    return Table(header, body, delimiter, rows[:start])
+
+
+def read_number(text: str) -> float | None:
+    """A mark, with a decimal point or comma. Marks are too small to have thousands."""
+    text = unicodedata.normalize("NFKC", text).strip().replace(",", ".")
+    return float(text) if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d\d?)?", text) else None
+
+
+def read_id(text: str) -> str:
+    """An id in one form, whether a spreadsheet took it for text or for a number."""
+    text = text.strip().lstrip("'=").strip('"')
+    if re.fullmatch(r"\d{1,3}([,.\s'’]\d{3})+([.,]00?)?|\d+([.,]00?)?", text):
+        return str(int(re.sub(r"[.,]00?$|\D", "", text)))
+    if re.fullmatch(r"\d([.,]\d+)?E\+\d+", text, re.IGNORECASE):
+        raise ValueError(
+            f"the spreadsheet has rounded an id to {text}; format the column as text, "
+            "and enter the ids again"
+        )
+    return text.casefold()

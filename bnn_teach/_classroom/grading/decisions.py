@@ -1,0 +1,124 @@
+"""What a person decided, and the ground on which they decided it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from bnn_teach._files import digest
+
+from .course.submissions import Student
+from .scores import number
+
+TOTAL, PENALTY = "total", "penalty"
+UNKNOWN = "unknown"  # in place of a fingerprint that was never recorded; it equals no other
+
+
+@dataclass(frozen=True)
+class Question:
+    name: str
+    maximum: float
+    wording: str  # a fingerprint of what was asked, with its checks or its rubric
+    by_hand: bool
+
+    @property
+    def counts(self) -> bool:
+        return not self.by_hand or self.maximum > 0
+
+
+@dataclass(frozen=True)
+class Work:
+    """What one student or group handed in. `Work()` is nothing at all."""
+
+    fingerprint: str = ""
+    answers: Mapping[str, str] = field(default_factory=dict)  # a fingerprint for each question
+    earned: Mapping[str, float] = field(default_factory=dict)  # from checks, if they were run
+    people: tuple[str, ...] = ()  # the ids of a group's members
+
+
+@dataclass(frozen=True)
+class Ground:
+    """All that a decision depends on."""
+
+    people: tuple[str, ...]
+    work: str
+    question: str
+    maximum: float
+    earned: float | None
+
+    @property
+    def fields(self) -> list[Any]:
+        """As JSON holds it."""
+        return [self.people, self.work, self.question, self.maximum, self.earned]
+
+    @staticmethod
+    def from_fields(fields: list[Any]) -> "Ground":
+        people, work, question, maximum, earned = fields
+        earned = None if earned is None else float(earned)
+        return Ground(tuple(map(str, people)), str(work), str(question), float(maximum), earned)
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A mark, a penalty or a comment. One with none of these withdraws those that it follows."""
+
+    id: str
+    who: Student  # a person, or a group
+    about: str  # a question's name, TOTAL or PENALTY
+    ground: Ground
+    points: float | None = None
+    percent: bool = False  # only a penalty can be
+    comment: str = ""
+    follows: tuple[str, ...] = ()  # the decisions that it replaces
+    spelling: tuple[str, str] = ("", "")  # the name and id, as its row gave them
+    source: str = ""  # the file that it came from, and the day
+
+    @property
+    def members(self) -> tuple[str, ...]:
+        """If it was made for a group, their ids. A member has an id, and a group has none."""
+        return () if self.who.id else self.ground.people
+
+    @property
+    def amount(self) -> str:
+        return "" if self.points is None else number(self.points) + "%" * self.percent
+
+
+def standing(decisions: Iterable[Decision]) -> list[Decision]:
+    """Those that nothing has replaced. The order in which they arrived makes no difference."""
+    unique = {decision.id: decision for decision in decisions}
+    replaced = {earlier for decision in unique.values() for earlier in decision.follows}
+    return [d for d in unique.values() if d.id not in replaced and (d.amount or d.comment)]
+
+
+def grounds(questions: Sequence[Question], work: Work) -> dict[str, Ground]:
+    """The ground of each decision that could be made about this work."""
+    counted = [question for question in questions if question.maximum]
+    maximum = sum(question.maximum for question in counted)
+    wording = digest([question.wording for question in counted])
+    earned = sum(work.earned.values()) if work.earned else None
+    found = {
+        TOTAL: Ground(work.people, work.fingerprint, wording, maximum, earned),
+        # A penalty comes off whatever is earned, so it does not depend on any question.
+        PENALTY: Ground(work.people, work.fingerprint, "", maximum, None),
+    }
+    for q in questions:  # an exercise that is itself called "total" keeps its name
+        answer = work.answers.get(q.name, work.fingerprint)
+        found[q.name] = Ground(work.people, answer, q.wording, q.maximum, work.earned.get(q.name))
+    return found
+
+
+def what_changed(decision: Decision, now: Ground) -> str:
+    """How the ground has changed since the decision was made; empty if it has not."""
+    then = decision.ground
+    if then.work and not now.work:
+        return "the work is not in this download"
+    if then.people != now.people:
+        return "the group has changed"
+    if decision.amount and not decision.percent and then.maximum != now.maximum:
+        return f"it was given out of {number(then.maximum)}, not {number(now.maximum)}"
+    if then.question != now.question:
+        return "the master has changed"
+    if then.work != now.work:
+        return "new work since it was marked by hand"
+    if decision.amount and then.earned != now.earned:
+        return "the checks give other points than they did"
+    return ""

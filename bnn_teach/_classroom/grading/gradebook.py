@@ -1,0 +1,138 @@
+"""grades.csv: a row for each person, which shows their result and their mark."""
+
+from dataclasses import dataclass
+from itertools import count
+
+from bnn_teach._files import as_text, write, write_table
+
+from .assignment import Assignment
+from .cache import contents_digest
+from .course.submissions import Student, is_late
+from .decisions import TOTAL, Question
+from .folder import Folder
+from .marks import BY_HAND, TO_MARK, Mark
+from .results import Result
+from .scores import number, some_of
+
+COLUMNS = (
+    "student",
+    "score",
+    "max_score",
+    "status",
+    "id",
+    "late",
+    "review",
+    "file",
+    "feedback",
+    "whole",
+)
+
+
+@dataclass(frozen=True)
+class Entry:
+    student: Student
+    result: Result  # a member's is the group's
+    mark: Mark
+    questions: list[Question]
+    page: str  # of feedback; empty for someone who did not submit
+
+    @property
+    def shown(self) -> str:
+        """The score so far. With no verdict on any work, it is not even zero."""
+        has_score = self.result.counts or self.mark.score is not None
+        return number(self.mark.so_far) if has_score else ""
+
+    @property
+    def late(self) -> bool | None:
+        return is_late(self.student, self.result.file)
+
+    @property
+    def to_mark(self) -> list[str]:
+        steps = self.mark.steps
+        return [q.name for q in self.questions if q.counts and steps[q.name].source == TO_MARK]
+
+    @property
+    def to_confirm(self) -> list[str]:
+        return list(dict.fromkeys(f"{d.about} ({why})" for d, why in self.mark.doubts))
+
+    @property
+    def doubts(self) -> list[str]:
+        """What a person should look at, though the mark counts as it stands."""
+        if not self.mark.overruled:
+            return self.result.doubts
+        overruled = f"the total overrules {some_of(self.mark.overruled)}"
+        return [*self.result.doubts, f"{overruled}; a penalty row would add up"]
+
+    @property
+    def lacks(self) -> str:
+        """Why the mark is not whole."""
+        lists = {"to mark by hand": self.to_mark, "to confirm": self.to_confirm}
+        return "; ".join(filter(None, [self.result.problem, *_headed(lists)]))
+
+    @property
+    def status(self) -> str:
+        mark, result = self.mark, self.result
+        changed = [q.name for q in self.questions if not q.by_hand]
+        changed = [name for name in changed if mark.steps[name].source == BY_HAND]
+        if mark.total and mark.total.points is not None:
+            changed.append(TOTAL)
+        off = mark.penalty and mark.penalty.points
+        lists = {
+            "flagged for review": list(result.review),
+            "overridden": changed,
+            "penalty": [number(off)] if off else [],
+            "group": [self.student.group] if self.student.group else [],
+        }
+        notes = [self.lacks, *_headed(lists), *result.notes, *self.doubts, *self.student.notes]
+        return "; ".join(filter(None, notes)) or "ok"
+
+    @property
+    def full_status(self) -> str:
+        """With what the gradebook shows in its other columns."""
+        notes = {"late": self.late, "no answers": self.result.is_untouched}
+        notes[self.status] = self.status != "ok"
+        return "; ".join(note for note, holds in notes.items() if holds) or "ok"
+
+    @property
+    def is_plain(self) -> bool:
+        return self.full_status == "ok"
+
+
+def write_gradebook(folder: Folder, assignment: Assignment, entries: list[Entry]) -> list[str]:
+    """Returns anything that must be said."""
+    path, known, said = folder.path / "grades.csv", folder.record["gradebook"], []
+    if path.exists() and contents_digest([str(path)]) != known:
+        places = (path.with_name(f"grades.edited-{n}.csv") for n in count(1))
+        write(saved := next(place for place in places if not place.exists()), path.read_bytes())
+        why = "had been edited" if known else "has no record to show whether it was changed"
+        said = [f"grades.csv {why}: it is kept as {saved.name}. Use overrides.csv for marks."]
+    names = [question.name for question in assignment.questions if question.counts]
+    titles = [f"{n} (exercise)" if n in COLUMNS else n for n in names]
+    rows = [[*COLUMNS, *titles]]
+    rows += [_row(entry, names, assignment.max_score) for entry in entries]
+    write_table(path, [list(map(as_text, row)) for row in rows])
+    folder.record["gradebook"] = contents_digest([str(path)])
+    folder.save()
+    return said
+
+
+def _row(entry: Entry, names: list[str], max_score: float) -> list[str]:
+    result, steps = entry.result, [entry.mark.steps[name] for name in names]
+    unknown = "0" if result.problem and entry.shown else ""  # what cannot be run earns nothing
+    return [
+        entry.student.name,
+        entry.shown,
+        number(max_score),
+        entry.status,
+        entry.student.id,
+        {True: "yes", False: "no", None: ""}[entry.late],
+        result.borrowings,
+        result.file.name if result.file else "",
+        entry.page and f"feedback/{entry.page}",
+        "no" if entry.mark.score is None else "yes",
+        *(unknown if step.points is None else number(step.points) for step in steps),
+    ]
+
+
+def _headed(lists: dict[str, list[str]]) -> list[str]:
+    return [f"{heading}: {', '.join(items)}" for heading, items in lists.items() if items]

@@ -1,0 +1,103 @@
+"""decisions.json: every decision that was ever made, and what each person was last shown with.
+
+Decisions are only ever added. One that is changed or deleted is followed by another.
+"""
+
+import json
+import secrets
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from bnn_teach._files import write
+
+from .course.names import Directory
+from .course.submissions import Student
+from .decisions import Decision, Ground
+
+NAME, FORMAT = "decisions.json", 1
+PLAIN_FIELDS = ("id", "about", "points", "percent", "comment", "source")
+
+
+@dataclass
+class History:
+    """Of one person or group."""
+
+    shown: dict[str, Ground] = field(default_factory=dict)  # by the last run's pages
+    first: dict[str, Ground] = field(default_factory=dict)  # by the first, where that differs
+    score: float | None = None  # in the last gradebook, if it was whole
+    steps: dict[str, dict[str, float]] = field(default_factory=dict)  # behind each score so far
+
+
+@dataclass
+class Record:
+    decisions: list[Decision] = field(default_factory=list)
+    histories: dict[Student, History] = field(default_factory=lambda: defaultdict(History))
+    # A browser keeps unsaved marks under this name, wherever the folder is moved to.
+    token: str = field(default_factory=lambda: secrets.token_hex(8))
+
+    def note_shown(self, now: Mapping[Student, dict[str, Ground]]) -> None:
+        for who, grounds in now.items():
+            history = self.histories[who]
+            for about, ground in history.shown.items():
+                if ground != grounds.get(about):
+                    history.first.setdefault(about, ground)
+            history.shown = grounds
+
+    def save(self, folder: Path) -> None:
+        decisions = [
+            {name: getattr(d, name) for name in (*PLAIN_FIELDS, "follows", "spelling")}
+            | {"who": [d.who.name, d.who.id], "ground": d.ground.fields}
+            for d in self.decisions
+        ]
+        histories = [
+            {"who": [who.name, who.id], "score": history.score, "steps": history.steps}
+            | {"shown": {about: ground.fields for about, ground in history.shown.items()}}
+            | {"first": {about: ground.fields for about, ground in history.first.items()}}
+            for who, history in self.histories.items()
+        ]
+        record = {
+            "format": FORMAT,
+            "token": self.token,
+            "decisions": decisions,
+            "people": histories,
+        }
+        write(folder / NAME, json.dumps(record, ensure_ascii=False))
+
+
+def read_record(folder: Path, directory: Directory) -> Record | None:
+    if not (path := folder / NAME).exists():
+        return None
+    try:
+        stored = json.loads(path.read_text(encoding="utf-8-sig"))
+        if stored["format"] == FORMAT:
+            return _record(stored, directory)
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise ValueError(
+            f"{path} is damaged. Put back a copy; or delete it, and each row of overrides.csv "
+            "is taken as given for the work in the last gradebook"
+        ) from None
+    raise ValueError(f"{folder} was written by a later bnn-teach: upgrade to use it")
+
+
+def _record(stored: dict[str, Any], directory: Directory) -> Record:
+    record = Record(token=stored["token"])
+    for each in stored["decisions"]:
+        decision = Decision(
+            who=directory.recall(*each["who"]),
+            ground=Ground.from_fields(each["ground"]),
+            follows=tuple(each["follows"]),
+            spelling=tuple(each["spelling"]),
+            **{name: each[name] for name in PLAIN_FIELDS},
+        )
+        record.decisions.append(decision)
+    for each in stored["people"]:
+        shown, first = (
+            {about: Ground.from_fields(ground) for about, ground in each[name].items()}
+            for name in ("shown", "first")
+        )
+        history = History(shown, first, each["score"], dict(each["steps"]))
+        record.histories[directory.recall(*each["who"])] = history
+    return record

@@ -1,0 +1,115 @@
+"""Read a lecturer's own course from a folder or a zip, whole, before any of it is installed."""
+
+import os
+import re
+import stat
+import unicodedata
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path, PureWindowsPath
+
+from bnn_teach._classroom.grading.course.download import name_in_zip
+from bnn_teach._classroom.grading.master import gives_away
+from bnn_teach._classroom.grading.notebook import MEGABYTE
+
+PARTS = ("lectures", "homework", "appendix")
+MOST_FILES, MOST_BYTES = 2000, 500 * MEGABYTE
+# Hidden files, and what Python, macOS, Windows and Office leave in a folder.
+_LITTER = re.compile(r"\..*|__pycache__|__MACOSX|Thumbs\.db|desktop\.ini|~\$.*")
+# Never installed, but a master's copy in it reaches whoever gets the folder or the zip.
+_CHECKPOINTS = ".ipynb_checkpoints"
+_Entry = tuple[str, int, Callable[[], bytes]]  # a name, a size, and how to read it
+
+
+def read(source: Path) -> dict[str, bytes]:
+    """Each file's contents, by its name in the course."""
+    if source.is_dir():
+        files = _load(source, _in_folder(source, source.resolve()))
+    elif not source.exists():
+        raise FileNotFoundError(f"There is no folder or zip {source}. Give its place with --from.")
+    else:
+        try:
+            with zipfile.ZipFile(source) as archive:
+                files = _unwrap(_load(source, _in_zip(archive)))
+        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+            raise ValueError(
+                f"{source} cannot be read as a zip ({error}). Give a folder, or a whole zip with "
+                "no password."
+            ) from None
+    if masters := [f"{name} ({why})" for name in files if (why := gives_away(name, files[name]))]:
+        raise ValueError(
+            f"{source} holds answers, so nothing was installed: {'; '.join(masters)}. Keep masters "
+            "in another folder, and put in the copies that `bnn-teach release` makes."
+        )
+    files = {name: files[name] for name in files if _CHECKPOINTS not in name.split("/")}
+    if not any(map(is_notebook, files)):
+        raise ValueError(f"There is no notebook (.ipynb) in {source}.")
+    return files
+
+
+def is_notebook(name: str) -> bool:
+    return name.lower().endswith(".ipynb")
+
+
+def _wanted(step: str) -> bool:
+    return step == _CHECKPOINTS or not _LITTER.fullmatch(step)
+
+
+def _in_folder(folder: Path, root: Path, prefix: str = "") -> Iterator[_Entry]:
+    for path in sorted(path for path in folder.iterdir() if _wanted(path.name)):
+        name = prefix + path.name
+        if not Path(os.path.realpath(path)).is_relative_to(root):
+            raise _leaves(name, root)
+        if path.is_file():
+            yield name, path.stat().st_size, path.read_bytes
+        elif path.is_dir() and not path.is_symlink():
+            yield from _in_folder(path, root, f"{name}/")
+        else:
+            raise ValueError(f"{path} is not a plain file or folder. Put a copy in its place.")
+
+
+def _in_zip(archive: zipfile.ZipFile) -> Iterator[_Entry]:
+    for member in archive.infolist():
+        name = name_in_zip(member)
+        path = PureWindowsPath(name)  # for which either slash parts the folders
+        steps_out = ".." in path.parts or path.anchor or ":" in name
+        if steps_out or stat.S_ISLNK(member.external_attr >> 16):
+            raise _leaves(name, archive.filename)
+        if not name.endswith(("/", "\\")) and all(map(_wanted, path.parts)):
+            yield path.as_posix(), member.file_size, partial(archive.read, member)
+
+
+def _leaves(name: str, source: object) -> ValueError:
+    return ValueError(
+        f"{name} in {source} may lead out of the course's folder, so nothing was installed. "
+        "Put a plain copy of the file in the course."
+    )
+
+
+def _load(source: Path, entries: Iterator[_Entry]) -> dict[str, bytes]:
+    readers: dict[str, Callable[[], bytes]] = {}
+    folded: dict[str, str] = {}
+    total = 0
+    for name, size, reader in entries:
+        name = unicodedata.normalize("NFC", name)  # A Mac writes é as two characters.
+        if other := folded.get(name.casefold()):
+            raise ValueError(
+                f"{other} and {name} in {source} are one file on Windows or a Mac. Rename one."
+            )
+        readers[name], folded[name.casefold()], total = reader, name, total + size
+        if len(readers) > MOST_FILES or total > MOST_BYTES:
+            raise ValueError(
+                f"{source} is over the limit for a course: {MOST_FILES:,} files and "
+                f"{MOST_BYTES // MEGABYTE} MB. Give the course's own folder, with nothing else."
+            )
+    return {name: readers[name]() for name in sorted(readers)}
+
+
+def _unwrap(files: dict[str, bytes]) -> dict[str, bytes]:
+    """A folder that was zipped gives the same course as the folder."""
+    tops = {name.partition("/")[0] for name in files}
+    if len(tops) != 1 or tops <= {*PARTS, *files}:
+        return files
+    return {name.partition("/")[2]: content for name, content in files.items()}

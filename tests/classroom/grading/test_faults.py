@@ -1,0 +1,93 @@
+"""What the machine does to a notebook is tried again, and is never cached or blamed on anyone."""
+
+import os
+import shutil
+import sys
+from types import SimpleNamespace
+
+import psutil
+import pytest
+from filelock import FileLock
+
+from bnn_teach._classroom.grading.running import machine, watch
+from bnn_teach._classroom.grading.running.job import DISK_LIMIT, MachineFault
+
+# Each does to the notebook what would otherwise come from outside.
+FAULTS = {
+    "killed": ("os.kill(os.getpid(), 9)", "its kernel was killed"),
+    "starved": ("os.kill(os.getpid(), signal.SIGSTOP)", "too busy"),
+    "no_room": ("open('/dev/full', 'wb', 0).write(b'x')", "is full"),
+}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's signals and /dev/full")
+@pytest.mark.long
+def test_each_has_the_true_score_or_none_and_a_rerun_mends_it(kit, tmp_path):
+    def suffers(name, fault, flag, once):
+        (flag := tmp_path / flag).touch()
+        answer = f"import os, signal\ndef root(x):\n    if os.path.exists({str(flag)!r}):\n"
+        answer += (
+            f"        os.remove({str(flag)!r})\n" * once + f"        {fault}\n    return x**0.5"
+        )
+        kit.solved(root=answer).save(tmp_path / "in" / f"{name}.ipynb")
+
+    for name, (fault, _) in FAULTS.items():
+        suffers(name, fault, "lasting", once=False)
+    for name, fault in [("kill", FAULTS["killed"][0]), ("crash", "os._exit(1)")]:
+        suffers(f"one_{name}", fault, name, once=True)
+    first = kit.grade(tmp_path, "--timeout", 0.4, "--jobs", 2)
+    assert first.code == 1
+    for name, row in first.rows.items():
+        if name in FAULTS:
+            assert row["score"] == "" and row["status"].startswith("not graded")
+            assert FAULTS[name][1] in row["status"]
+        else:
+            assert (row["score"], row["status"]) == ("10", "ok")
+    (tmp_path / "lasting").unlink()
+    second = kit.grade(tmp_path, "--timeout", 0.4)
+    assert second.code == 0 and "3 run, 2 as before" in second.out
+    assert {(row["score"], row["status"]) for row in second.rows.values()} == {("10", "ok")}
+
+
+@pytest.mark.parametrize("written", [0, 8_000_000])
+@pytest.mark.parametrize("alone", [False, True])
+def test_a_full_disk_costs_only_the_notebook_that_filled_it(tmp_path, monkeypatch, written, alone):
+    watcher = watch.Watch(os.getpid(), 1e9, tmp_path, alone)
+    (tmp_path / "file").write_bytes(bytes(written))
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=0))
+    if not written:
+        assert watcher.breach(1e9) is None and watcher.disk_was_full
+    elif alone:
+        assert watcher.breach(1e9).error == DISK_LIMIT
+    else:
+        with pytest.raises(MachineFault):
+            watcher.breach(1e9)
+
+
+def test_a_second_grader_is_told_of_the_first(kit, tmp_path):
+    kit.solved().save(tmp_path / "in" / "ada.ipynb")
+    with FileLock(tmp_path / "out" / ".lock"):
+        result = kit.grade(tmp_path)
+    assert result.code == 2 and "another `grade` is writing" in result.err and not result.rows
+
+
+@pytest.mark.parametrize(
+    ("files", "jobs"),
+    [
+        ({"memory.max": "2147483648", "cpu.max": "max 100000"}, 1),
+        ({"memory.max": "max", "cpu.max": "250000 100000"}, 3),
+        ({"memory/memory.limit_in_bytes": "9000000000", "cpu/cpu.cfs_quota_us": "-1"}, 4),
+        ({}, 32),
+    ],
+)
+def test_a_containers_limits_decide_the_number_of_workers(tmp_path, monkeypatch, files, jobs):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(32), raising=False)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=256e9))
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text, encoding="utf-8")
+    assert machine.default_jobs(2000, tmp_path) == jobs
+
+
+def test_the_installed_libraries_are_among_those_tried():
+    assert machine.untested_libraries() == []
