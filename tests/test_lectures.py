@@ -15,7 +15,7 @@ from IPython.core.inputtransformer2 import TransformerManager
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from bnn_teach import explorers
-from bnn_teach._classroom.book.chapter import wishes
+from bnn_teach._classroom.book.chapter import book_settings
 from bnn_teach._classroom.stills import is_explorer
 from bnn_teach.explorers.frame.explorer import FINISH_VARIABLE
 from tools import run_lecture
@@ -215,7 +215,7 @@ def test_the_book_can_try_four_in_five_questions_and_says_so_of_the_rest():
             if "**Before you drag:**" in cell.source:
                 # Its explorer is the last one that is shown before the next piece of text.
                 text = next(n for n in range(i + 1, len(cells)) if cells[n].cell_type == "markdown")
-                asked.append(wishes(cells[max(n for n in shown if n < text)]))
+                asked.append(book_settings(cells[max(n for n in shown if n < text)]))
     assert all(wish["tries"] or wish["needs_notebook"] for wish in asked)
     assert sum(bool(wish["tries"]) for wish in asked) >= 0.8 * len(asked) > 25
 
@@ -223,7 +223,7 @@ def test_the_book_can_try_four_in_five_questions_and_says_so_of_the_rest():
 @pytest.mark.parametrize("path", LECTURES[:13], ids=lambda path: path.stem)
 def test_each_try_is_a_setting_that_the_sliders_can_reach(path):
     for cell in read(path).cells:
-        if tries := wishes(cell)["tries"]:
+        if tries := book_settings(cell)["tries"]:
             explorer = getattr(explorers, re.search(r"explorers\.(\w+)", cell.source)[1])()
             controls = {control.name: control for control in explorer.controls}
             for name, value in (pair for one in tries for pair in one.items()):

@@ -6,7 +6,7 @@ import pytest
 from scipy import ndimage, special
 
 from bnn_teach._classroom import course
-from bnn_teach._classroom.book.chapter import wishes
+from bnn_teach._classroom.book.chapter import book_settings
 from bnn_teach._classroom.stills import is_explorer
 from bnn_teach.explorers import Points
 
@@ -28,7 +28,9 @@ def test_each_try_can_be_reached_and_one_explorer_is_worked_by_hand(built_in_lec
     cells = [c for c in nbformat.read(path, 4).cells if any(map(is_explorer, c.get("outputs", [])))]
     for cell, explorer in zip(cells, built_in_lecture(number), strict=True):
         stops = {control.name: control.stops for control in explorer.controls}
-        assert all(v in stops[name] for one in wishes(cell)["tries"] for name, v in one.items())
+        assert all(
+            v in stops[name] for one in book_settings(cell)["tries"] for name, v in one.items()
+        )
     assert any(isinstance(c, Points) for e in built_in_lecture(number) for c in e.controls)
 
 

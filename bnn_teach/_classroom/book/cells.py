@@ -14,7 +14,7 @@ from markupsafe import Markup
 from nbconvert.filters import ansi2html
 from nbformat import NotebookNode
 
-from bnn_teach._classroom.book.chapter import Chapter, wishes
+from bnn_teach._classroom.book.chapter import Chapter, book_settings
 from bnn_teach._classroom.markdown import coloured, sanitised, to_html
 from bnn_teach._classroom.stills import VIEW, is_explorer
 
@@ -125,7 +125,9 @@ def _explorer(
     word, book = "This is a still picture. Moving its controls", {}
     if recording:
         by_hand = "” or “".join(recording["by_hand"])
-        word = wishes(cell)["needs_notebook"] or (by_hand and f"Changing “{by_hand}” by hand")
+        word = book_settings(cell)["needs_notebook"] or (
+            by_hand and f"Changing “{by_hand}” by hand"
+        )
         if recording["spec"]["controls"]:
             book = {key: recording[key] for key in ("spec", "frames")}
             book["folder"] = quote(f"{chapter.folder}/{recording['folder']}")

@@ -52,7 +52,7 @@ def read_chapters(paths: Sequence[Path]) -> list[Chapter]:
     return [Chapter(path, _read(path)) for path in paths]
 
 
-def wishes(cell: NotebookNode) -> dict[str, Any]:
+def book_settings(cell: NotebookNode) -> dict[str, Any]:
     """What a cell's metadata asks of the book."""
     asked = cell.metadata.get("book", {})
     if not (isinstance(asked, dict) and asked.keys() <= {"tries", "needs_notebook"}):
@@ -89,7 +89,7 @@ def _read(path: Path) -> NotebookNode:
         ) from None
     for number, cell in enumerate(notebook.cells, start=1):
         try:
-            wishes(cell)
+            book_settings(cell)
         except ValueError as error:
             raise ValueError(f"{path}, cell {number}: {error}.") from None
     return notebook

@@ -18,7 +18,7 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell
 from tqdm import tqdm
 
-from bnn_teach._classroom.book.chapter import Chapter, wishes
+from bnn_teach._classroom.book.chapter import Chapter, book_settings
 from bnn_teach._classroom.stills import VIEW, is_explorer
 from bnn_teach._files import digest
 from bnn_teach.explorers.frame.explorer import FINISH_VARIABLE
@@ -117,6 +117,6 @@ class _Run:
         for place, output in enumerate(cell.outputs):
             if is_explorer(output) and VIEW in output.data:
                 self.shown.setdefault(self.number, []).append(place)
-                tries = json.dumps(wishes(cell)["tries"])
+                tries = json.dumps(book_settings(cell)["tries"])
                 given = output.data[VIEW]["model_id"], folder, f"{self.code} {place}", tries
                 self.ours[self.number].source += f"print({_RECORDER}.record_shown{given!r})\n"

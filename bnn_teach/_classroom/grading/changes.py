@@ -8,7 +8,7 @@ from .course.submissions import Student
 from .course.tables import read_number
 from .decisions import PENALTY, TOTAL
 from .gradebook import Entry
-from .marks import Mark, Step
+from .marks import Mark, Subtotal
 from .record import History
 from .scores import number
 
@@ -75,11 +75,11 @@ def _difference(before: dict[str, float], mark: Mark) -> str:
     return "; ".join(parts)
 
 
-def _steps(mark: Mark) -> dict[str, Step]:
+def _steps(mark: Mark) -> dict[str, Subtotal]:
     steps = [*mark.steps.items(), (PENALTY, mark.penalty), (TOTAL, mark.total)]
     return {name: step for name, step in steps if step and step.points is not None}
 
 
-def _said(step: Step) -> str:
+def _said(step: Subtotal) -> str:
     comment = f": {' / '.join(step.comments)[:80]}" if step.comments else ""
     return f"{number(step.points or 0.0)} ({step.source}{comment})"

@@ -1,4 +1,4 @@
-"""What a person decided, and the ground on which they decided it."""
+"""What a person decided, and a snapshot of what they had before them."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -36,8 +36,8 @@ class Work:
 
 
 @dataclass(frozen=True)
-class Ground:
-    """All that a decision depends on."""
+class Snapshot:
+    """All that a decision depends on. The stored files call it its "ground"."""
 
     people: tuple[str, ...]
     work: str
@@ -51,10 +51,10 @@ class Ground:
         return [self.people, self.work, self.question, self.maximum, self.earned]
 
     @staticmethod
-    def from_fields(fields: list[Any]) -> "Ground":
+    def from_fields(fields: list[Any]) -> "Snapshot":
         people, work, question, maximum, earned = fields
         earned = None if earned is None else float(earned)
-        return Ground(tuple(map(str, people)), str(work), str(question), float(maximum), earned)
+        return Snapshot(tuple(map(str, people)), str(work), str(question), float(maximum), earned)
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Decision:
     id: str
     who: Student  # a person, or a group
     about: str  # a question's name, TOTAL or PENALTY
-    ground: Ground
+    snapshot: Snapshot
     points: float | None = None
     percent: bool = False  # only a penalty can be
     comment: str = ""
@@ -75,7 +75,7 @@ class Decision:
     @property
     def members(self) -> tuple[str, ...]:
         """If it was made for a group, their ids. A member has an id, and a group has none."""
-        return () if self.who.id else self.ground.people
+        return () if self.who.id else self.snapshot.people
 
     @property
     def amount(self) -> str:
@@ -89,26 +89,26 @@ def standing(decisions: Iterable[Decision]) -> list[Decision]:
     return [d for d in unique.values() if d.id not in replaced and (d.amount or d.comment)]
 
 
-def grounds(questions: Sequence[Question], work: Work) -> dict[str, Ground]:
-    """The ground of each decision that could be made about this work."""
+def snapshots(questions: Sequence[Question], work: Work) -> dict[str, Snapshot]:
+    """The snapshot for each decision that could be made about this work."""
     counted = [question for question in questions if question.maximum]
     maximum = sum(question.maximum for question in counted)
     wording = digest([question.wording for question in counted])
     earned = sum(work.earned.values()) if work.earned else None
     found = {
-        TOTAL: Ground(work.people, work.fingerprint, wording, maximum, earned),
+        TOTAL: Snapshot(work.people, work.fingerprint, wording, maximum, earned),
         # A penalty comes off whatever is earned, so it does not depend on any question.
-        PENALTY: Ground(work.people, work.fingerprint, "", maximum, None),
+        PENALTY: Snapshot(work.people, work.fingerprint, "", maximum, None),
     }
     for q in questions:  # an exercise that is itself called "total" keeps its name
         answer = work.answers.get(q.name, work.fingerprint)
-        found[q.name] = Ground(work.people, answer, q.wording, q.maximum, work.earned.get(q.name))
+        found[q.name] = Snapshot(work.people, answer, q.wording, q.maximum, work.earned.get(q.name))
     return found
 
 
-def what_changed(decision: Decision, now: Ground) -> str:
-    """How the ground has changed since the decision was made; empty if it has not."""
-    then = decision.ground
+def what_changed(decision: Decision, now: Snapshot) -> str:
+    """What has changed since the decision was made; empty if it has not."""
+    then = decision.snapshot
     if then.work and not now.work:
         return "the work is not in this download"
     if then.people != now.people:

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from bnn_teach._files import digest, write
 
 from .assignment import Assignment
-from .course.tables import read_table
+from .course.tables import read_csv
 
 RECORD, FORMAT = "homework.json", 1
 FIELDS = {
@@ -139,7 +139,7 @@ def _without_a_record(folder: Path) -> dict[str, Any]:
 def _gradebook_lacks(path: Path, assignment: Assignment) -> bool:
     """Whether there is a gradebook, and it has no column for most of these exercises."""
     try:
-        table = read_table(path, lambda titles: "maxscore" in titles, "max_score")
+        table = read_csv(path, lambda titles: "maxscore" in titles, "max_score")
     except (ValueError, OSError):
         return False
     names = [exercise.name for exercise in assignment.exercises if exercise.counts]

@@ -33,7 +33,7 @@ from .running.machine import default_jobs
 from .running.pool import Pool
 from .scores import plural
 from .similar import similar_pairs
-from .written import Shelf
+from .written import PictureFolder
 
 
 def grade(
@@ -96,7 +96,7 @@ def _run(
     folder: Folder, assignment: Assignment, students: list[Student], jobs: int
 ) -> dict[Student, Result]:
     cache, size = Cache(folder.path / "cache"), min(jobs, len(students))
-    shelf, results = Shelf(folder.path / "answers"), {}
+    picture_folder, results = PictureFolder(folder.path / "answers"), {}
     # In this order: the pool closes first, which releases the threads that wait on it.
     with ThreadPoolExecutor(size) as threads, Pool(size, private=True) as pool:
         assignment.run_master(pool.run, cache)
@@ -104,7 +104,7 @@ def _run(
         runner = Runner(assignment, cache, pool, threads)
         runs = runner.results(students, waiting=2 * size)
         for bare, rebuilt, outcomes in tqdm(runs, "Grading", len(students), unit="student"):
-            results[bare.student] = fill_in(bare, rebuilt, outcomes, assignment, shelf)
+            results[bare.student] = fill_in(bare, rebuilt, outcomes, assignment, picture_folder)
     print(
         f"{plural(len(students), 'submission')}: {runner.ran} run, {runner.reused} as "
         f"before, {len(students) - runner.ran - runner.reused} could not be run."
@@ -164,7 +164,7 @@ def _publish(
     concerns = needs_a_person(people, doubts)
     similar = similar_pairs({e.student: e.result.answers for e in submissions}, assignment.template)
 
-    report.write_feedback(out, assignment, entries.values(), Shelf(out / "answers"))
+    report.write_feedback(out, assignment, entries.values(), PictureFolder(out / "answers"))
     report.write_zip(out, submissions)
     report.write_oral_sheets(out, assignment, people)
     links = report.write_marking_pages(out, assignment, by_hand, intake, marks.doubts)

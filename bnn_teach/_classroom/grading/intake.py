@@ -10,16 +10,16 @@ from pathlib import Path
 from bnn_teach._files import digest, naming
 
 from .course.names import Directory
-from .course.overrides import CONFIRM, Row, Sheet
-from .course.submissions import Student, fold
-from .decisions import PENALTY, TOTAL, Decision, Ground, Question, grounds, standing
+from .course.overrides import CONFIRM, MarkRow, MarksFile
+from .course.submissions import Student, name_key
+from .decisions import PENALTY, TOTAL, Decision, Question, Snapshot, snapshots, standing
 from .folder import Folder
 from .record import read_record
 from .results import Result
 from .scores import number, plural
 from .upgrade import EarlierFolder, judged_key, merged_key
 
-NOWHERE = Ground((), "", "", 0.0, None)
+NOWHERE = Snapshot((), "", "", 0.0, None)
 
 
 class Intake:
@@ -33,7 +33,7 @@ class Intake:
     ) -> None:
         self.folder, self.questions, self.directory = folder, questions, Directory(results)
         self.results = results
-        self.now = {who: grounds(questions, result.work) for who, result in results.items()}
+        self.now = {who: snapshots(questions, result.work) for who, result in results.items()}
         record = read_record(folder.path, self.directory)
         self.earlier = None
         if record is None:
@@ -41,8 +41,8 @@ class Intake:
             record = self.earlier.record
         self.record = record
         self.spellings = {d.spelling: d.who for d in self.record.decisions}
-        self.sheet = Sheet(folder.path / "overrides.csv", optional=True)
-        self.rows: dict[Row, Decision] = {}
+        self.sheet = MarksFile(folder.path / "overrides.csv", optional=True)
+        self.rows: dict[MarkRow, Decision] = {}
         self.news: list[str] = []
         self._take_overrides()
 
@@ -70,31 +70,33 @@ class Intake:
                 what = old.amount or "a comment"
                 self.news.append(f"Withdrawn, since its row is gone: {_about(old)}, {what}.")
 
-    def _add_typed(self, new: Decision, row: Row, gone: list[Decision]) -> Decision:
+    def _add_typed(self, new: Decision, row: MarkRow, gone: list[Decision]) -> Decision:
         same = [d for d in gone if _content(d)[:3] == _content(new)[:3] and d.amount]
         if same:  # only its comment was edited, which settles no doubt about the points
-            return self._add(replace(new, ground=same[0].ground))
+            return self._add(replace(new, snapshot=same[0].snapshot))
         if self.earlier:
-            ground = self.earlier.ground(new, self._ground(new, {}), was_asked=bool(row[CONFIRM]))
+            snapshot = self.earlier.snapshot(
+                new, self._ground(new, {}), was_asked=bool(row[CONFIRM])
+            )
         else:
-            ground = self._ground(new, self.record.histories[new.who].shown)
-        return self._add(replace(new, ground=ground))
+            snapshot = self._ground(new, self.record.histories[new.who].shown)
+        return self._add(replace(new, snapshot=snapshot))
 
     def _confirm(self, old: Decision, others: list[Decision]) -> Decision:
-        """The same decision on today's ground, in place of any other mark for the same thing."""
+        """The same decision for today's snapshot, in place of any other mark for the same thing."""
         rivals = [d for d in others if _content(d) == _content(old)]
         if old.amount and not self._is_penalty(old.about):
             rivals = [d for d in others if (d.who, d.about) == (old.who, old.about) and d.amount]
         follows = tuple(dict.fromkeys(d.id for d in rivals))
-        ground = self._ground(old, self.record.histories[old.who].shown)
-        return self._add(replace(old, ground=ground, follows=follows, source=_today()))
+        snapshot = self._ground(old, self.record.histories[old.who].shown)
+        return self._add(replace(old, snapshot=snapshot, follows=follows, source=_today()))
 
-    def _ground(self, decision: Decision, shown: Mapping[str, Ground]) -> Ground:
+    def _ground(self, decision: Decision, shown: Mapping[str, Snapshot]) -> Snapshot:
         """What the person had before them: the last run's pages, and not today's download."""
         now = self.now.get(decision.who, {}).get(decision.about)
-        for ground in filter(None, (shown.get(decision.about), now)):
-            if _fits(decision, ground):
-                return ground
+        for snapshot in filter(None, (shown.get(decision.about), now)):
+            if _fits(decision, snapshot):
+                return snapshot
         if not now:
             raise ValueError(f"there is no {_about(decision)} any more; delete the row")
         if not now.maximum:
@@ -103,7 +105,7 @@ class Intake:
 
     def take(self, path: Path) -> None:
         """Take in a file of marks. A decision that is in the record already does nothing."""
-        sheet, homework = Sheet(path), self.folder.name
+        sheet, homework = MarksFile(path), self.folder.name
         if other := {row["homework"] for row in sheet.rows} - {homework, ""}:
             raise ValueError(f"{path} has the marks of {min(other)}, not of {homework}")
         by_id = {decision.id: decision for decision in self.record.decisions}
@@ -113,8 +115,8 @@ class Intake:
         for row in rows:
             with _naming(sheet, row):
                 new = self._read(row, sheet)
-                if ground := row.ground:
-                    new = _as_saved(new, row, ground, by_id)
+                if snapshot := row.snapshot:
+                    new = _as_saved(new, row, snapshot, by_id)
                     if new.id not in by_id:
                         self.record.decisions.append(by_id.setdefault(new.id, new))
                 elif not (
@@ -122,14 +124,16 @@ class Intake:
                 ):
                     # Nothing says when it was written, so it may be as old as the folder.
                     history = self.record.histories[new.who]
-                    self._add(replace(new, ground=self._ground(new, history.shown | history.first)))
+                    self._add(
+                        replace(new, snapshot=self._ground(new, history.shown | history.first))
+                    )
                     seen.add(_content(new))
         count = len(self.record.decisions) - count
         self.news.append(
             f"{path.name}: {plural(count, 'new decision')}; {len(rows) - count} taken in before."
         )
 
-    def _read(self, row: Row, sheet: Sheet) -> Decision:
+    def _read(self, row: MarkRow, sheet: MarksFile) -> Decision:
         who, about = self._subject(row)
         points, percent = row.amount(self._is_penalty(about))
         return Decision(
@@ -144,16 +148,20 @@ class Intake:
             source=_today(sheet.path.name),
         )
 
-    def _subject(self, row: Row) -> tuple[Student, str]:
+    def _subject(self, row: MarkRow) -> tuple[Student, str]:
         spelling, exercise = (row["student"], row["id"]), row["exercise"]
         names = list(dict.fromkeys([TOTAL, PENALTY, *(q.name for q in self.questions)]))
-        fits = [exercise] if exercise in names else [n for n in names if fold(n) == fold(exercise)]
+        fits = (
+            [exercise]
+            if exercise in names
+            else [n for n in names if name_key(n) == name_key(exercise)]
+        )
         if row["ground"]:  # a page wrote these cells, so they were true then
             return self.directory.recall(*spelling), fits[0] if fits else exercise
         who = self.spellings.get(spelling) or self.directory.find(*spelling)
         if not fits:  # it may have left the master since this row was taken in
             earlier = {d.about for d in self.record.decisions if d.who == who}
-            fits = [name for name in earlier if fold(name) == fold(exercise)]
+            fits = [name for name in earlier if name_key(name) == name_key(exercise)]
         if len(fits) != 1:
             raise ValueError(f"no exercise {exercise!r}; choose from {', '.join(names)}")
         return who, fits[0]
@@ -170,7 +178,7 @@ class Intake:
     ) -> None:
         """Give each standing decision a row, and each answer in `to_mark` at least an empty one."""
         decisions = {decision.id: decision for decision in standing(self.record.decisions)}
-        places: dict[tuple[Student, str], list[Row]] = defaultdict(list)
+        places: dict[tuple[Student, str], list[MarkRow]] = defaultdict(list)
         for row in self.sheet.rows:
             if row in self.rows and self.rows[row].id not in decisions:
                 row["points"] = row["comment"] = ""
@@ -196,14 +204,16 @@ class Intake:
         self.record.save(self.folder.path)
 
 
-def _as_saved(new: Decision, row: Row, ground: Ground, by_id: dict[str, Decision]) -> Decision:
-    """A marking page gives a decision its identity, its ground and what it follows."""
-    if not _fits(new, ground):
-        raise ValueError(f"points must be from 0 to {number(ground.maximum)}, not {new.amount!r}")
+def _as_saved(
+    new: Decision, row: MarkRow, snapshot: Snapshot, by_id: dict[str, Decision]
+) -> Decision:
+    """A marking page gives a decision its identity, its snapshot and what it follows."""
+    if not _fits(new, snapshot):
+        raise ValueError(f"points must be from 0 to {number(snapshot.maximum)}, not {new.amount!r}")
     key = row["decision"]
     if not key or (key in by_id and _content(by_id[key]) != _content(new)):  # edited by hand
         key = digest([key, *new.spelling, *_content(new)[1:]])
-    return replace(new, id=key, ground=ground, follows=tuple(row["follows"].split()))
+    return replace(new, id=key, snapshot=snapshot, follows=tuple(row["follows"].split()))
 
 
 def _content(decision: Decision) -> tuple[Student, str, str, str]:
@@ -211,8 +221,8 @@ def _content(decision: Decision) -> tuple[Student, str, str, str]:
     return decision.who, decision.about, decision.amount, decision.comment
 
 
-def _fits(decision: Decision, ground: Ground) -> bool:
-    return decision.percent or (decision.points or 0.0) <= ground.maximum + 1e-9
+def _fits(decision: Decision, snapshot: Snapshot) -> bool:
+    return decision.percent or (decision.points or 0.0) <= snapshot.maximum + 1e-9
 
 
 def _about(decision: Decision) -> str:
@@ -223,5 +233,5 @@ def _today(file: str = "overrides.csv") -> str:
     return f"{file}, {date.today()}"
 
 
-def _naming(sheet: Sheet, row: Row) -> AbstractContextManager[None]:
+def _naming(sheet: MarksFile, row: MarkRow) -> AbstractContextManager[None]:
     return naming(f"{sheet.path}, row {row.number}")

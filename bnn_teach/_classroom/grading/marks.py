@@ -12,14 +12,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from .course.submissions import Student
-from .decisions import PENALTY, TOTAL, Decision, Question, Work, grounds, standing, what_changed
+from .decisions import PENALTY, TOTAL, Decision, Question, Work, snapshots, standing, what_changed
 
 # Where a step's points come from, or why it has none.
 CHECKS, BY_HAND, TO_MARK, NOT_RUN, IN_DOUBT = "checks", "by hand", "to mark", "not run", "in doubt"
 
 
 @dataclass(frozen=True)
-class Step:
+class Subtotal:
     points: float | None  # None while they are not known
     source: str
     comments: tuple[str, ...] = ()
@@ -29,9 +29,9 @@ class Step:
 class Mark:
     score: float | None  # None unless it is whole
     so_far: float  # with 0 for whatever is not known
-    steps: dict[str, Step]  # one for each question
-    penalty: Step | None  # its points are those taken off
-    total: Step | None
+    steps: dict[str, Subtotal]  # one for each question
+    penalty: Subtotal | None  # its points are those taken off
+    total: Subtotal | None
     doubts: list[tuple[Decision, str]]  # for a person to settle
     overruled: list[str]  # what the total makes pointless
 
@@ -66,7 +66,7 @@ def marks(
 def _doubts(
     questions: Sequence[Question], works: Mapping[Student, Work], decisions: list[Decision]
 ) -> dict[str, str]:
-    now = {who: grounds(questions, work) for who, work in works.items()}
+    now = {who: snapshots(questions, work) for who, work in works.items()}
     names = {question.name for question in questions}
     doubts, rivals = {}, defaultdict(list)
     for decision in decisions:
@@ -95,13 +95,13 @@ def _mark(
         sound = [d for d in shared + own if d.about == about and d.id not in doubts]
         return tuple(dict.fromkeys(d.comment for d in sound if d.comment))
 
-    def decided(about: str, otherwise: float | None, source: str) -> Step:
+    def decided(about: str, otherwise: float | None, source: str) -> Subtotal:
         for decisions in (own, shared):
             if given := [d for d in decisions if d.about == about and d.amount]:
                 if any(d.id in doubts for d in given):
-                    return Step(None, IN_DOUBT, comments(about))
-                return Step(given[0].points, BY_HAND, comments(about))
-        return Step(otherwise, source, comments(about))
+                    return Subtotal(None, IN_DOUBT, comments(about))
+                return Subtotal(given[0].points, BY_HAND, comments(about))
+        return Subtotal(otherwise, source, comments(about))
 
     steps = {}
     for question in questions:
@@ -117,14 +117,14 @@ def _mark(
     penalties = [d for d in others if d.about == PENALTY]
     sound = [d for d in penalties if d.id not in doubts]
     off = min(earned, sum((d.points or 0) * (earned / 100 if d.percent else 1) for d in sound))
-    penalty = Step(off, BY_HAND, comments(PENALTY)) if sound else None
+    penalty = Subtotal(off, BY_HAND, comments(PENALTY)) if sound else None
     total = decided(TOTAL, None, "") if any(d.about == TOTAL for d in others) else None
     asked = [(d, doubts[d.id]) for d in shared + own if d.id in doubts]
 
     if total and total.points is not None:
         overruled = [name for name, step in counted.items() if step.source in (BY_HAND, TO_MARK)]
         overruled += [PENALTY] if any(d.points for d in sound) else []
-        penalty = Step(0.0, BY_HAND, penalty.comments) if penalty else None
+        penalty = Subtotal(0.0, BY_HAND, penalty.comments) if penalty else None
         return Mark(total.points, total.points, steps, penalty, total, asked, overruled)
     whole = all(step.points is not None for step in counted.values())
     whole &= not any(d.amount and d.id in doubts for d in others)

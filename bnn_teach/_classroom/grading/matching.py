@@ -19,7 +19,7 @@ RESEMBLES, MAX_COMPARED = 65, 3000  # per cent of the characters, and how many o
 
 
 @dataclass(eq=False)
-class Work:
+class StudentCell:
     """Something that the student wrote."""
 
     number: int  # of its cell, from 1
@@ -33,7 +33,7 @@ class Work:
 
 @dataclass
 class Match:
-    work: list[Work]
+    work: list[StudentCell]
     unchanged: list[tuple[int, int]]  # (cell number, index in the master)
     edited: list[int]  # indices of the master's locked cells
     was_split: bool
@@ -116,7 +116,7 @@ class Template:
                     found.edited.append(mark)
             if not source.strip():
                 continue
-            work = Work(number, source, anchor, cell.kind == "code")
+            work = StudentCell(number, source, anchor, cell.kind == "code")
             if mark is not None and self.cells[mark].is_answer:
                 work.marked_as = mark
             is_question = mark in self.texts and not work.is_code
@@ -168,7 +168,7 @@ class Template:
                 kept[first - 1 : node.end_lineno] = lines[first - 1 : node.end_lineno]
         return "\n".join(kept)
 
-    def _answers_defined(self, work: Work) -> list[int]:
+    def _answers_defined(self, work: StudentCell) -> list[int]:
         defined = set()
         for name in code.bound_names(as_code(work)):
             # One name, such as `answer`, may serve several exercises.
@@ -179,7 +179,7 @@ class Template:
         return sorted(defined)
 
 
-def as_code(work: Work) -> str:
+def as_code(work: StudentCell) -> str:
     """The cell's Python; in a Markdown cell it may be fenced."""
     fenced = [] if work.is_code else re.findall(r"(?ms)^```\w*[ \t]*\n(.*?)^```", work.source)
     return code.without_magics("\n".join(fenced) or work.source)

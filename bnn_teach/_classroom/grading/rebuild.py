@@ -7,7 +7,7 @@ from bnn_teach._files import digest
 
 from . import code
 from .master import has_hidden_tests
-from .matching import Match, Template, Work, as_code
+from .matching import Match, StudentCell, Template, as_code
 from .notebook import Cell, Notebook
 from .oral import oral_questions
 from .running.job import Step
@@ -64,8 +64,8 @@ def rebuild(template: Template, notebook: Notebook) -> Rebuilt:
     answers = {index: _answer(template, found, index) for index in template.names}
     _refuse_other_homework(template, notebook, found)
 
-    placed: dict[int, list[Work]] = {index: list(cells) for index, cells in answers.items()}
-    spare: list[Work] = []  # Markdown that may turn out to be a helper
+    placed: dict[int, list[StudentCell]] = {index: list(cells) for index, cells in answers.items()}
+    spare: list[StudentCell] = []  # Markdown that may turn out to be a helper
     for work in found.work:
         if not any(work in cells for cells in answers.values()):
             (placed.setdefault(_place(template, work), []) if work.is_code else spare).append(work)
@@ -122,7 +122,7 @@ def rebuild(template: Template, notebook: Notebook) -> Rebuilt:
     )
 
 
-def _joined(answers: dict[str, list[Work]]) -> dict[str, str]:
+def _joined(answers: dict[str, list[StudentCell]]) -> dict[str, str]:
     return {name: "\n\n".join(w.source for w in cells) for name, cells in answers.items() if cells}
 
 
@@ -130,7 +130,7 @@ def _without_metadata(cell: Cell, source: str) -> Cell:
     return Cell(cell.kind, source, attachments=cell.attachments)
 
 
-def _answer(template: Template, found: Match, index: int) -> list[Work]:
+def _answer(template: Template, found: Match, index: int) -> list[StudentCell]:
     """The cells that make up one answer: as in Run All, those that come before its check."""
     cells = [work for work in found.work if index == work.marked_as or index in work.defines]
     in_code = [work for work in cells if work.is_code]
@@ -146,14 +146,14 @@ def _answer(template: Template, found: Match, index: int) -> list[Work]:
     return [work for work in cells if start <= work.number and (end is None or work.number < end)]
 
 
-def _prose_answer(template: Template, found: Match, index: int) -> list[Work]:
+def _prose_answer(template: Template, found: Match, index: int) -> list[StudentCell]:
     marked = [work for work in found.work if work.marked_as == index]
     # With no metadata, an answer is whatever stands where the answer cell stood.
     places = (index,) if marked or not template.cells[index].is_answer else (index - 1, index)
     return [w for w in found.work if w.anchor in places and w.marked_as in (None, index)]
 
 
-def _place(template: Template, work: Work) -> int:
+def _place(template: Template, work: StudentCell) -> int:
     """The master's cell that an added cell follows: never between two checks of one answer."""
     cells = [(index, cell) for index, cell in enumerate(template.cells) if cell.kind == "code"]
     place = max((index for index, _ in cells if index <= work.anchor), default=-1)
@@ -207,7 +207,7 @@ def _up_to_last_check(steps: list[Step]) -> list[Step]:
     return steps[: last + 1]
 
 
-def _from_student(work: Work, grade_id: str = "") -> Step:
+def _from_student(work: StudentCell, grade_id: str = "") -> Step:
     label = f"cell {work.number}"
     return Step(label, as_code(work), "student", grade_id=grade_id, added=not grade_id)
 
@@ -251,7 +251,7 @@ def _refuse_other_homework(template: Template, notebook: Notebook, found: Match)
 
 
 def _notes(
-    template: Template, notebook: Notebook, found: Match, answers: dict[int, list[Work]]
+    template: Template, notebook: Notebook, found: Match, answers: dict[int, list[StudentCell]]
 ) -> list[str]:
     unchanged = {index for _, index in found.unchanged} | template.optional
     order = [cells[0].number for cells in answers.values() if cells]

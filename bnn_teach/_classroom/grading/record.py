@@ -15,7 +15,7 @@ from bnn_teach._files import write
 
 from .course.names import Directory
 from .course.submissions import Student
-from .decisions import Decision, Ground
+from .decisions import Decision, Snapshot
 
 NAME, FORMAT = "decisions.json", 1
 PLAIN_FIELDS = ("id", "about", "points", "percent", "comment", "source")
@@ -25,8 +25,8 @@ PLAIN_FIELDS = ("id", "about", "points", "percent", "comment", "source")
 class History:
     """Of one person or group."""
 
-    shown: dict[str, Ground] = field(default_factory=dict)  # by the last run's pages
-    first: dict[str, Ground] = field(default_factory=dict)  # by the first, where that differs
+    shown: dict[str, Snapshot] = field(default_factory=dict)  # by the last run's pages
+    first: dict[str, Snapshot] = field(default_factory=dict)  # by the first, where that differs
     score: float | None = None  # in the last gradebook, if it was whole
     steps: dict[str, dict[str, float]] = field(default_factory=dict)  # behind each score so far
 
@@ -38,24 +38,24 @@ class Record:
     # A browser keeps unsaved marks under this name, wherever the folder is moved to.
     token: str = field(default_factory=lambda: secrets.token_hex(8))
 
-    def note_shown(self, now: Mapping[Student, dict[str, Ground]]) -> None:
-        for who, grounds in now.items():
+    def note_shown(self, now: Mapping[Student, dict[str, Snapshot]]) -> None:
+        for who, snapshots in now.items():
             history = self.histories[who]
-            for about, ground in history.shown.items():
-                if ground != grounds.get(about):
-                    history.first.setdefault(about, ground)
-            history.shown = grounds
+            for about, snapshot in history.shown.items():
+                if snapshot != snapshots.get(about):
+                    history.first.setdefault(about, snapshot)
+            history.shown = snapshots
 
     def save(self, folder: Path) -> None:
         decisions = [
             {name: getattr(d, name) for name in (*PLAIN_FIELDS, "follows", "spelling")}
-            | {"who": [d.who.name, d.who.id], "ground": d.ground.fields}
+            | {"who": [d.who.name, d.who.id], "ground": d.snapshot.fields}
             for d in self.decisions
         ]
         histories = [
             {"who": [who.name, who.id], "score": history.score, "steps": history.steps}
-            | {"shown": {about: ground.fields for about, ground in history.shown.items()}}
-            | {"first": {about: ground.fields for about, ground in history.first.items()}}
+            | {"shown": {about: snapshot.fields for about, snapshot in history.shown.items()}}
+            | {"first": {about: snapshot.fields for about, snapshot in history.first.items()}}
             for who, history in self.histories.items()
         ]
         record = {
@@ -87,7 +87,7 @@ def _record(stored: dict[str, Any], directory: Directory) -> Record:
     for each in stored["decisions"]:
         decision = Decision(
             who=directory.recall(*each["who"]),
-            ground=Ground.from_fields(each["ground"]),
+            snapshot=Snapshot.from_fields(each["ground"]),
             follows=tuple(each["follows"]),
             spelling=tuple(each["spelling"]),
             **{name: each[name] for name in PLAIN_FIELDS},
@@ -95,7 +95,7 @@ def _record(stored: dict[str, Any], directory: Directory) -> Record:
         record.decisions.append(decision)
     for each in stored["people"]:
         shown, first = (
-            {about: Ground.from_fields(ground) for about, ground in each[name].items()}
+            {about: Snapshot.from_fields(snapshot) for about, snapshot in each[name].items()}
             for name in ("shown", "first")
         )
         history = History(shown, first, each["score"], dict(each["steps"]))

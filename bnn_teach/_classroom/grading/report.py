@@ -16,7 +16,7 @@ from .gradebook import Entry
 from .intake import Intake
 from .master import Exercise
 from .oral import oral_questions
-from .written import Shelf
+from .written import PictureFolder
 
 
 def page_names(students: list[Student]) -> dict[Student, str]:
@@ -27,9 +27,9 @@ def page_names(students: list[Student]) -> dict[Student, str]:
 
 
 def write_feedback(
-    out: Path, assignment: Assignment, entries: Iterable[Entry], shelf: Shelf
+    out: Path, assignment: Assignment, entries: Iterable[Entry], picture_folder: PictureFolder
 ) -> None:
-    found = ((e.page, pages.feedback(assignment, e, shelf)) for e in entries if e.page)
+    found = ((e.page, pages.feedback(assignment, e, picture_folder)) for e in entries if e.page)
     _replace_pages(out / "feedback", found)
 
 

@@ -51,7 +51,7 @@ def fill_in(
     rebuilt: Rebuilt | None,
     outcomes: list[Outcome],
     assignment: Assignment,
-    shelf: written.Shelf,
+    picture_folder: written.PictureFolder,
 ) -> Result:
     people = tuple(sorted(member.id for member in result.student.members))
     if not rebuilt:
@@ -63,7 +63,7 @@ def fill_in(
     result.answers = {name: written.without_pictures(text) for name, text in result.answers.items()}
     result.macros, result.is_untouched = rebuilt.macros, not rebuilt.answers
     result.written = {
-        name: [written.render(cell, shelf) for cell in cells]
+        name: [written.render(cell, picture_folder) for cell in cells]
         for name, cells in rebuilt.written.items()
     }
     result.doubts += rebuilt.doubts

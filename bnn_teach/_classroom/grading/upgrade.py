@@ -7,10 +7,10 @@ from dataclasses import replace
 from bnn_teach._files import digest, from_text
 
 from .course.names import Directory
-from .course.overrides import Sheet
+from .course.overrides import MarksFile
 from .course.submissions import Student
-from .course.tables import read_number, read_table
-from .decisions import PENALTY, TOTAL, UNKNOWN, Decision, Ground, Question
+from .course.tables import read_csv, read_number
+from .decisions import PENALTY, TOTAL, UNKNOWN, Decision, Question, Snapshot
 from .folder import Folder
 from .record import Record
 from .results import Result
@@ -40,7 +40,7 @@ class EarlierFolder:
                     history = self.record.histories[who]
                     history.score, history.steps = score, {number(score): _steps(row, questions)}
 
-    def ground(self, decision: Decision, now: Ground, was_asked: bool) -> Ground:
+    def snapshot(self, decision: Decision, now: Snapshot, was_asked: bool) -> Snapshot:
         """Today's, unless something shows that the decision was made on another."""
         who = decision.who
         result, judged = self.results[who], self.judged.get(judged_key(decision))
@@ -61,13 +61,13 @@ def judged_key(decision: Decision) -> str:
     return digest([who.id or who.name, decision.about, decision.points, decision.comment])
 
 
-def merged_key(sheet: Sheet) -> str:
+def merged_key(sheet: MarksFile) -> str:
     return digest([sheet.table.rows, sheet.path.stat().st_mtime])
 
 
 def _gradebook(folder: Folder) -> list[dict[str, str]]:
     try:
-        table = read_table(folder.path / "grades.csv", lambda row: "maxscore" in row, "max_score")
+        table = read_csv(folder.path / "grades.csv", lambda row: "maxscore" in row, "max_score")
     except (ValueError, OSError):
         return []
     return [dict(zip(table.header, map(from_text, row), strict=True)) for _, row in table.rows]

@@ -36,7 +36,7 @@ _PARSER = MarkdownIt("js-default")  # which has tables, and leaves HTML as text
 
 
 @dataclass(frozen=True)
-class Shelf:
+class PictureFolder:
     """A class's pictures would make one page too large, so each gets a file in this folder."""
 
     folder: Path
@@ -48,7 +48,7 @@ class Shelf:
         return name
 
 
-def render(cell: Cell, shelf: Shelf | None = None) -> Markup:
+def render(cell: Cell, picture_folder: PictureFolder | None = None) -> Markup:
     if cell.kind != "markdown":
         return Markup("<pre>{}</pre>").format(_shortened(cell.source))
     pictures = {
@@ -70,7 +70,9 @@ def render(cell: Cell, shelf: Shelf | None = None) -> Markup:
             if name in seen:
                 return "[the same picture again]"
             seen.add(name)
-            return _PICTURE.format((shelf.put if shelf else _inline)(kind, b64decode(encoded)))
+            return _PICTURE.format(
+                (picture_folder.put if picture_folder else _inline)(kind, b64decode(encoded))
+            )
         return f"[a picture that is not in the notebook: {html.escape(name[:200])}]"
 
     text = _shortened(_DATA.sub(take_picture, cell.source))
@@ -80,15 +82,15 @@ def render(cell: Cell, shelf: Shelf | None = None) -> Markup:
     return Markup(page + "".join(map(picture, unseen)))
 
 
-def standalone(page: str, shelf: Shelf | None = None) -> Markup:
+def standalone(page: str, picture_folder: PictureFolder | None = None) -> Markup:
     """What `render` made, with no need of a script or of another file."""
 
     def formula(match: re.Match[str]) -> str:
         return mathml(html.unescape(match[2]), match[1]) or match[0]
 
     def picture(match: re.Match[str]) -> str:
-        assert shelf
-        return _PICTURE.format(_inline(match[2], (shelf.folder / match[1]).read_bytes()))
+        assert picture_folder
+        return _PICTURE.format(_inline(match[2], (picture_folder.folder / match[1]).read_bytes()))
 
     page = re.sub(_PICTURE.format(r"(pictures/\w+\.(\w+))"), picture, str(page))
     return Markup(_TEX.sub(formula, page))

@@ -5,7 +5,7 @@ autograd can be used from two threads. So a callback only notes the message and 
 loop. All work happens there, in slices short enough for the next move to be heard.
 
 The browser sends two messages. A move is {view, move, changes, drawn}: who moved, its count of
-moves, the new values, and whether it had the frame already. At rest it sends {values, wishes}:
+moves, the new values, and whether it had the frame already. At rest it sends {values, prefetch}:
 the changes whose frames it would like drawn ahead. Those go back as messages, and are not kept.
 """
 
@@ -40,7 +40,7 @@ class Live:
     def __init__(self, scene: Scene, loop: asyncio.AbstractEventLoop | None) -> None:
         self.scene, self._loop = scene, loop
         self._moves: deque[dict[str, Any]] = deque()
-        self._wishes: deque[dict[str, Any]] = deque()
+        self._prefetch: deque[dict[str, Any]] = deque()
         self._heard: dict[str, int] = {}
         self._timer: asyncio.TimerHandle | None = None
         self._shown_at, self._epoch, self._warning = 0.0, 0, ""
@@ -52,7 +52,7 @@ class Live:
 
     def receive(self, message: dict[str, Any]) -> None:
         """Called on any thread."""
-        self._wishes = deque(message["values"] | wish for wish in message.get("wishes", ()))
+        self._prefetch = deque(message["values"] | change for change in message.get("prefetch", ()))
         if "changes" in message:
             self._moves.append(message)
         if self._loop is not None:
@@ -88,7 +88,7 @@ class Live:
     def note_cell(self) -> None:
         """A cell has run, and may have changed what the user's functions give."""
         self._epoch, self._outdated = self._epoch + 1, True
-        self._wishes.clear()
+        self._prefetch.clear()
         self.panel.about = self.panel.about | {"epoch": self._epoch}
 
     def fail(self, error: BaseException) -> None:
@@ -102,7 +102,7 @@ class Live:
 
     def stop(self) -> None:
         """Leave off training, and drawing ahead."""
-        self._wishes.clear()
+        self._prefetch.clear()
         if self._timer is not None and self._training:
             self.fail(KeyboardInterrupt())
 
@@ -119,7 +119,7 @@ class Live:
     def _wake(self) -> None:
         if self._moves:
             self._work()
-        elif self._resting and self._wishes:
+        elif self._resting and self._prefetch:
             self._later(_PAUSE)
 
     def _work(self) -> None:
@@ -128,7 +128,7 @@ class Live:
         kernel.stop_on_interrupt(self)
         if self._resting and not self._moves:
             self._draw_ahead()
-            return self._later(_PAUSE if self._wishes else None)
+            return self._later(_PAUSE if self._prefetch else None)
         try:
             # Outside a cell, a warning would land under some other cell, or nowhere.
             with warnings.catch_warnings(record=True) as caught:
@@ -160,21 +160,21 @@ class Live:
         return None
 
     def _draw_ahead(self) -> None:
-        """Send one frame that was wished for. One that fails will say so if it is really wanted."""
-        scene, wishes = self.scene, self._wishes
+        """Send one frame that was asked for. One that fails will say so if it is really wanted."""
+        scene, wanted = self.scene, self._prefetch
         if not scene.trains and scene.compute_seconds > _SLOW:
-            wishes.clear()
+            wanted.clear()
         with (
             suppress(Exception, KeyboardInterrupt),
             warnings.catch_warnings(record=True) as caught,
             redirect_stdout(io.StringIO()),
             kernel.interruptible(),
         ):
-            wish = wire.decode(scene, wishes.popleft())
+            values = wire.decode(scene, wanted.popleft())
             self._drop_outdated()
             scene.advance(0)
             caught.clear()
-            with scene.visiting(wish):
+            with scene.visiting(values):
                 if not scene.advance(0).finished:
                     return
                 picture, about = jpeg(scene.picture(DRAFT)), wire.about(scene)

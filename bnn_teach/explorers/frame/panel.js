@@ -4,7 +4,7 @@
 // come from files. A frame is {url, values, status, panels, points, idle}: see `wire.py`.
 
 const KEPT_BYTES = 32e6; // of frames drawn ahead, while the explorer is in view
-const MOST_WISHES = 400;
+const MOST_PREFETCHED = 400;
 const MOST_UNDONE = 200;
 const SILENCE = "Waiting for the kernel. If it has stopped, run the cells again.";
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
@@ -399,7 +399,7 @@ export function mount(parent, spec, source) {
 }
 
 // The stops worth drawing ahead: those of the reached slider first; near before far, coarse before fine.
-function wishes(spec, ui, reached) {
+function toPrefetch(spec, ui, reached) {
   const found = spec.controls.filter((c) => c.ahead && !c.hidden).flatMap(({ name, stops }) => {
     const here = stops.indexOf(nearest(stops, ui.values[name]));
     return stops.map((stop, i) => {
@@ -407,7 +407,7 @@ function wishes(spec, ui, reached) {
       return [(name === reached ? 0 : 1e6) + 1e4 * fineness + far, ui.implied({ [name]: stop })];
     });
   });
-  return found.sort((a, b) => a[0] - b[0]).slice(0, MOST_WISHES).map(([, changes]) => changes);
+  return found.sort((a, b) => a[0] - b[0]).slice(0, MOST_PREFETCHED).map(([, changes]) => changes);
 }
 
 // A data URL loads at once. A Blob goes to another process and back, which takes milliseconds.
@@ -421,7 +421,7 @@ function frameOf(about, { buffer, byteOffset, byteLength }) {
 function render({ model, el }) {
   const spec = model.get("spec"), me = Math.random().toString(36).slice(2), kept = new Map();
   // Moves are counted: made here, told to the kernel, heard by it, and on the screen.
-  let moves = 0, told = 0, heard = 0, shown = 0, untold = {}, patience, wishing;
+  let moves = 0, told = 0, heard = 0, shown = 0, untold = {}, patience, prefetching;
   let epoch = 0, reached = null, inView = false, resting = false, awake = true;
   const ui = mount(el, spec, {
     move(changes) {
@@ -448,9 +448,9 @@ function render({ model, el }) {
 
   function plan() {
     if (!resting || !awake) return;
-    const wanted = inView ? wishes(spec, ui, reached).filter((w) => !kept.has(ui.key(w))) : [];
-    if (wanted.length || wishing) model.send({ values: ui.values, wishes: wanted });
-    wishing = wanted.length > 0; // A view with no wishes leaves those of another view alone.
+    const wanted = inView ? toPrefetch(spec, ui, reached).filter((w) => !kept.has(ui.key(w))) : [];
+    if (wanted.length || prefetching) model.send({ values: ui.values, prefetch: wanted });
+    prefetching = wanted.length > 0; // A view that wants none leaves another view's list alone.
   }
 
   function show(frame, move) {

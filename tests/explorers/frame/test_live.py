@@ -41,11 +41,11 @@ def move(explorer, drawn=False, **changes):
     explorer._live.receive({"view": "a", "move": 1, "changes": changes, "drawn": drawn})
 
 
-def wish(explorer, *wishes):
+def prefetch(explorer, *changes):
     """Ask for frames ahead. Return the list to which each is added, as (about, picture)."""
     sent, live = [], explorer._live
     live.panel.send = lambda about, buffers: sent.append((about, buffers[0]))
-    live.receive({"values": live.panel.about["values"], "wishes": wishes})
+    live.receive({"values": live.panel.about["values"], "prefetch": changes})
     return sent
 
 
@@ -65,7 +65,7 @@ def run(loop, until):
 
 def settle(loop, explorer):
     live = explorer._live
-    run(loop, lambda: not (live.waiting() or live._wishes or live._timer))
+    run(loop, lambda: not (live.waiting() or live._prefetch or live._timer))
 
 
 def test_a_drag_on_another_thread_is_drawn_once_and_on_the_loop(loop, show):
@@ -177,10 +177,10 @@ def test_a_frame_drawn_ahead_is_the_frame_that_a_move_would_draw(loop, name):
     explorer._live = Live(explorer._scene, loop)
     panel, result = explorer._live.panel, explorer._scene.advance()
     home, controls = panel.about["values"], panel.spec["controls"]
-    wishes = [{c["name"]: c["stops"][end]} for c in controls if c.get("ahead") for end in (0, -1)]
-    sent = wish(explorer, *wishes)
+    changes = [{c["name"]: c["stops"][end]} for c in controls if c.get("ahead") for end in (0, -1)]
+    sent = prefetch(explorer, *changes)
     settle(loop, explorer)
-    assert len(sent) == len(wishes) or explorer._scene.compute_seconds > 0.25
+    assert len(sent) == len(changes) or explorer._scene.compute_seconds > 0.25
     assert explorer._scene.advance() is result
     assert wire.encode(explorer._scene, explorer.values) == home
     for about, ahead in sent:
@@ -199,7 +199,7 @@ def test_a_real_move_waits_for_one_frame_at_most(loop, show):
             move(explorer, count=20)
 
     explorer, _ = show(compute)
-    wish(explorer, *({"count": count} for count in range(1, 10)))
+    prefetch(explorer, *({"count": count} for count in range(1, 10)))
     settle(loop, explorer)
     assert calls == [0, 1, 2, 20]
 
@@ -208,11 +208,11 @@ def test_after_a_cell_frames_belong_to_a_new_epoch_and_use_the_new_code(loop, sh
     factor = [1]
     controls = [COUNT, Toggle("on", "On")]
     explorer, panel = show(lambda count: factor[0], controls, lambda ax, r, on: f"{r} {on}")
-    old = wish(explorer, {"on": True})
+    old = prefetch(explorer, {"on": True})
     settle(loop, explorer)
     factor[0] = 2
     explorer._note_cell()
-    new = wish(explorer, {"on": True})
+    new = prefetch(explorer, {"on": True})
     settle(loop, explorer)
     assert old[0][0]["epoch"] < new[0][0]["epoch"] == panel.about["epoch"]
     assert old[0][1] != new[0][1]
@@ -222,7 +222,7 @@ def test_training_is_never_started_ahead_and_a_failure_ahead_is_not_shown(loop, 
     trainer, panel = show(lambda count: (step for step in range(3)))
     assert not panel.spec["controls"][0]["ahead"]
     explorer, panel = show(lambda count: 1 / (count - 1))
-    sent = wish(explorer, {"count": 1}, {"count": 2})
+    sent = prefetch(explorer, {"count": 1}, {"count": 2})
     settle(loop, explorer)
     assert [about["values"] for about, _ in sent] == [{"count": 2}]
     assert panel.about["error"] == ""

@@ -2,7 +2,7 @@
 
 import re
 
-from .submissions import fold
+from .submissions import name_key
 
 
 def canvas_column(header: list[str], assignment: str, wanted: str | None) -> tuple[int, bool]:
@@ -10,11 +10,13 @@ def canvas_column(header: list[str], assignment: str, wanted: str | None) -> tup
     titles = {i: title for i, title in enumerate(header) if re.search(r"\(\d+\)$", title)}
     names = {i: title.rsplit("(", 1)[0] for i, title in titles.items()}
     if wanted:
-        chosen = [i for i, title in enumerate(header) if fold(title) == fold(wanted)] or [
-            i for i, title in titles.items() if fold(wanted) in map(fold, title.rsplit("(", 1))
+        chosen = [i for i, title in enumerate(header) if name_key(title) == name_key(wanted)] or [
+            i
+            for i, title in titles.items()
+            if name_key(wanted) in map(name_key, title.rsplit("(", 1))
         ]
     else:
-        chosen = [i for i, name in names.items() if fold(name) == fold(assignment)]
+        chosen = [i for i, name in names.items() if name_key(name) == name_key(assignment)]
     guessed = not (wanted or chosen)
     if guessed:
         short = _words(assignment)[: 2 if re.match(r"[^\W\d]+[\W_]*\d", assignment) else 1]

@@ -4,12 +4,12 @@ from pathlib import Path
 
 from bnn_teach._files import naming
 
-from .tables import read_id, read_table
+from .tables import read_csv, read_id
 
 
 def read_groups(path: Path) -> dict[str, str]:
     """Each member's group, by their id in the roster."""
-    table = read_table(
+    table = read_csv(
         path,
         lambda titles: bool(titles & {"canvasuserid", "id"} and titles & {"groupname", "group"}),
         "canvas_user_id and group_name, or id and group",

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 
-from .submissions import Student, fold
+from .submissions import Student, name_key
 from .tables import read_id
 
 
@@ -60,13 +60,13 @@ class Directory:
     def _named(self, name: str) -> list[Student]:
         """The surname may come first or last."""
         words = re.split(r"[\s,]+", name)
-        orders = [fold("".join(words[i:] + words[:i])) for i in range(len(words))]
+        orders = [name_key("".join(words[i:] + words[:i])) for i in range(len(words))]
         fits = self.by_name[orders[0]] or [s for order in orders for s in self.by_name[order]]
         return [s for s in fits if s.name == name] or list(dict.fromkeys(fits))
 
 
 def _names(student: Student) -> set[str]:
-    return {fold(student.name), fold(student.in_download), *student.aliases} - {""}
+    return {name_key(student.name), name_key(student.in_download), *student.aliases} - {""}
 
 
 def _could_be(name: str, student: Student) -> bool:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from bnn_teach._files import as_text, from_text, write_table
 
-from ..decisions import PENALTY, Ground
-from .submissions import fold
-from .tables import Table, read_number, read_table
+from ..decisions import PENALTY, Snapshot
+from .submissions import name_key
+from .tables import CsvFile, read_csv, read_number
 
 COLUMNS = ("student", "id", "exercise", "points", "comment")
 CONFIRM = "confirm"  # the grader asks its question in this column, and a person types over it
@@ -17,8 +17,8 @@ YES = ("yes", "y")
 
 
 @dataclass(eq=False)
-class Row:
-    table: Table
+class MarkRow:
+    table: CsvFile
     number: int  # as a spreadsheet shows it
     cells: list[str]
 
@@ -43,9 +43,9 @@ class Row:
     @property
     def is_confirmed(self) -> bool:
         text = self[CONFIRM]
-        if text and not text.endswith("?") and fold(text) not in YES:
+        if text and not text.endswith("?") and name_key(text) not in YES:
             raise ValueError(f"to confirm a row, type yes under {CONFIRM}, not {text!r}")
-        return fold(text) in YES
+        return name_key(text) in YES
 
     def amount(self, is_penalty: bool) -> tuple[float | None, bool]:
         """The points, and whether they are a percentage."""
@@ -63,33 +63,33 @@ class Row:
         return round(points, 4), percent
 
     @property
-    def ground(self) -> Ground | None:
+    def snapshot(self) -> Snapshot | None:
         """Only a row that a marking page saved has one."""
         try:
-            return Ground.from_fields(json.loads(self["ground"])) if self["ground"] else None
+            return Snapshot.from_fields(json.loads(self["ground"])) if self["ground"] else None
         except (ValueError, TypeError):
             raise ValueError("its ground is damaged; save the marks again from the page") from None
 
 
-class Sheet:
+class MarksFile:
     """A file of rows. Whatever else a person keeps in it is written back as it was."""
 
     def __init__(self, path: Path, *, optional: bool = False) -> None:
-        self.path, self.table = path, Table(list(COLUMNS), [], ",", [])
+        self.path, self.table = path, CsvFile(list(COLUMNS), [], ",", [])
         if not optional or (path.exists() and path.stat().st_size):
-            self.table = read_table(
+            self.table = read_csv(
                 path,
                 lambda titles: (
                     {"exercise", "points"} <= titles and bool({"student", "id"} & titles)
                 ),
                 ", ".join(COLUMNS),
             )
-        self.rows = [Row(self.table, number, cells) for number, cells in self.table.rows]
+        self.rows = [MarkRow(self.table, number, cells) for number, cells in self.table.rows]
         self.as_read = [list(row.cells) for row in self.rows]
 
-    def add(self, name: str, key: str, exercise: str) -> Row:
+    def add(self, name: str, key: str, exercise: str) -> MarkRow:
         self.table.rows.append((0, cells := [""] * len(self.table.header)))
-        self.rows.append(row := Row(self.table, 0, cells))
+        self.rows.append(row := MarkRow(self.table, 0, cells))
         row["student"], row["id"], row["exercise"] = name, key, exercise
         return row
 

@@ -9,8 +9,8 @@ from bnn_teach._files import naming, write_table
 
 from ..scores import number, plural
 from .columns import canvas_column
-from .submissions import MOODLE, Student, fold
-from .tables import read_id, read_number, read_table
+from .submissions import MOODLE, Student, name_key
+from .tables import read_csv, read_id, read_number
 
 # Moodle translates its headings. In any other language, --column names the one for the grade.
 MOODLE_GRADE = ("Grade", "Bewertung", "Note", "Calificación")
@@ -37,16 +37,16 @@ class Roster:
         earlier: str = "",
         groups: dict[str, str] | None = None,
     ) -> None:
-        grades = {fold(name) for name in (column or earlier, *MOODLE_GRADE) if name}
+        grades = {name_key(name) for name in (column or earlier, *MOODLE_GRADE) if name}
         self.path, self.guessed, self.groups = path, False, groups or {}
-        self.table = table = read_table(
+        self.table = table = read_csv(
             path,
             lambda titles: _is_canvas(titles) or (len(titles) > 3 and bool(grades & titles)),
             "Canvas's Student and ID, or Moodle's Identifier and Grade. "
             "For Moodle in another language, name the grade's column with --column",
         )
         column = column or (earlier if earlier in table.header else None)
-        self.is_canvas = _is_canvas({fold(title) for title in table.header})
+        self.is_canvas = _is_canvas({name_key(title) for title in table.header})
         if self.is_canvas:
             self.ids = table.column("ID") or 0
             self.names = table.column("Student", "LastName") or 0
@@ -100,7 +100,9 @@ class Roster:
     def fit(self, name: str, key: str) -> int:
         if (key := read_id(key)) not in self.people:
             return 0
-        return 2 if fold(name) in (*self.aliases[key], fold(self.groups.get(key, ""))) else 1
+        return (
+            2 if name_key(name) in (*self.aliases[key], name_key(self.groups.get(key, ""))) else 1
+        )
 
     @property
     def is_known_by_groups_alone(self) -> bool:
@@ -118,9 +120,9 @@ class Roster:
         for student in list(students):
             keys = [read_id(student.id)]
             if not student.id:
-                keys = [key for key in self.people if fold(student.name) in self.aliases[key]]
+                keys = [key for key in self.people if name_key(student.name) in self.aliases[key]]
             team = groups.get(keys[0]) if len(keys) == 1 else None
-            own = [g for g in set(named.values()) if g and fold(g) == fold(student.name)]
+            own = [g for g in set(named.values()) if g and name_key(g) == name_key(student.name)]
             if team := team or (own[0] if len(own) == 1 and not self.is_canvas else None):
                 self._join(students, student, teams.setdefault(team, Student(team)))
             elif len(keys) != 1 or keys[0] not in self.people:
@@ -147,7 +149,7 @@ class Roster:
 
     def _join(self, students: list[Student], student: Student, team: Student) -> None:
         team.files += student.files
-        if fold(student.name) == fold(team.name):
+        if name_key(student.name) == name_key(team.name):
             team.earlier.append((student.name, student.id))
         place = students.index(student)
         students[place : place + 1] = [] if team in students else [team]
@@ -156,9 +158,9 @@ class Roster:
         """In Moodle a group's number looks like a participant's, so the name must fit too."""
         if not any(MOODLE.fullmatch(part) for file in student.files for part in file.parts):
             return False
-        name, row = fold(student.name), self.people[key]
-        words = [fold(word) for word in re.split(r"[\s,]+", self._name(key))]
-        return not (all(word in name for word in words) or name in fold(row[self.ids]))
+        name, row = name_key(student.name), self.people[key]
+        words = [name_key(word) for word in re.split(r"[\s,]+", self._name(key))]
+        return not (all(word in name for word in words) or name in name_key(row[self.ids]))
 
     def _why_nobody_fits(self, students: list[Student]) -> str:
         if all(student.id.startswith("anon_") for student in students):
@@ -173,7 +175,7 @@ class Roster:
         absent = []
         for key in self.people:
             owners = claims.get(key, [])
-            if not owners and fold(self._name(key)) != "studenttest":  # Canvas's Student View
+            if not owners and name_key(self._name(key)) != "studenttest":  # Canvas's Student View
                 owners = [Student(self._name(key))]
                 absent += owners
             status = self._cell(key, "Status")
@@ -197,7 +199,7 @@ class Roster:
         known = [key, surname + given, given + surname]
         for text in (self._cell(key, title) for title in OTHER_IDS):
             known += [text, text.partition("@")[0]]
-        return {fold(text) for text in known} - {""}
+        return {name_key(text) for text in known} - {""}
 
     def refuse_to_replace_on_a_guess(self, ours: dict[str, list[float]]) -> None:
         """`ours` has the marks that earlier runs wrote, which a new export may hold."""

@@ -63,7 +63,7 @@ def find_students(
         for key in [key for key in students if key[0] == "folder"]:
             stray += [file.name for file in students.pop(key).files]
 
-    found = sorted(students.values(), key=lambda student: (fold(student.name), student.id))
+    found = sorted(students.values(), key=lambda student: (name_key(student.name), student.id))
     names = Counter(COPY_NUMBER.sub("", s.name).casefold() for s in found)
     plain = {student.name.casefold() for student in found}
     ids = Counter(student.id for student in found)
@@ -104,7 +104,7 @@ def original_name(file: File) -> str:
 
 
 @lru_cache(maxsize=4096)
-def fold(name: str) -> str:
+def name_key(name: str) -> str:
     """Letters and digits alone, so that "Doe, Jane" is Canvas's "doejane"."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
 
@@ -152,8 +152,8 @@ def _is_work(file: File) -> bool:
 
 
 def _named_after(name: str, assignment: str) -> bool:
-    start = fold(re.split(r"[\W_]", assignment)[0])
-    return bool(start) and fold(name).startswith(start)
+    start = name_key(re.split(r"[\W_]", assignment)[0])
+    return bool(start) and name_key(name).startswith(start)
 
 
 def _wrapping(files: list[File], assignment: str) -> int:

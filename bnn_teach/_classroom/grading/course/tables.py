@@ -11,14 +11,14 @@ from pathlib import Path
 from bnn_teach._files import read_csv_text
 
 from ..notebook import MEGABYTE
-from .submissions import fold
+from .submissions import name_key
 
 MAX_TABLE_BYTES = 50 * MEGABYTE
 HEADER_WITHIN = 20  # rows
 
 
 @dataclass(frozen=True)
-class Table:
+class CsvFile:
     header: list[str]
     rows: list[tuple[int, list[str]]]  # (row number as a spreadsheet shows it, cells)
     delimiter: str
@@ -26,8 +26,10 @@ class Table:
 
     def column(self, *names: str) -> int | None:
         """The first column with one of these names, in any letter case."""
-        titles = [fold(title) for title in self.header]
-        return next((titles.index(fold(name)) for name in names if fold(name) in titles), None)
+        titles = [name_key(title) for title in self.header]
+        return next(
+            (titles.index(name_key(name)) for name in names if name_key(name) in titles), None
+        )
 
     def add_column(self, title: str) -> None:
         self.header.append(title)
@@ -35,8 +37,8 @@ class Table:
             row.append("")
 
 
-def read_table(path: Path, is_header: Callable[[set[str]], bool], wanted: str) -> Table:
-    """`is_header` is given a row's folded cells; `wanted` describes such a row for the error."""
+def read_csv(path: Path, is_header: Callable[[set[str]], bool], wanted: str) -> CsvFile:
+    """`is_header` gets each `name_key` in a row. `wanted` describes such a row, for the error."""
     text, _ = read_csv_text(path, MAX_TABLE_BYTES)
     for delimiter in ",;\t|":
         try:
@@ -44,12 +46,12 @@ def read_table(path: Path, is_header: Callable[[set[str]], bool], wanted: str) -
         except csv.Error:
             continue
         for start, header in enumerate(rows[:HEADER_WITHIN]):
-            if is_header({fold(cell) for cell in header}):
+            if is_header({name_key(cell) for cell in header}):
                 return _table(path, rows, start, delimiter)
     raise ValueError(f"{path} has no header row with {wanted}")
 
 
-def _table(path: Path, rows: list[list[str]], start: int, delimiter: str) -> Table:
+def _table(path: Path, rows: list[list[str]], start: int, delimiter: str) -> CsvFile:
     header = [cell.strip() for cell in rows[start]]
     while not header[-1]:
         header.pop()
@@ -62,7 +64,7 @@ def _table(path: Path, rows: list[list[str]], start: int, delimiter: str) -> Tab
             )
         if any(cell.strip() for cell in row):
             body.append((number, (row + [""] * len(header))[: len(header)]))
-    return Table(header, body, delimiter, rows[:start])
+    return CsvFile(header, body, delimiter, rows[:start])
 
 
 def read_number(text: str) -> float | None:
