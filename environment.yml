@@ -17,6 +17,7 @@ dependencies:
   - jupyter_client>=8.6
   - jupyterlab>=4.2
   - latex2mathml>=3.77
+  - lazy-loader>=0.4
   - markdown-it-py>=4.2
   - markupsafe>=2.1
   - matplotlib-base>=3.9

@@ -187,7 +187,8 @@ def measure(notebook: Notebook, name: str, count: int, interact: bool) -> dict[s
 
 def first_of_each_lecture() -> list[str]:
     first: dict[str, str] = {}
-    for name in filter(str.islower, explorers.__all__):
+    names = filter(str.islower, explorers.__all__)
+    for name in sorted(names, key=lambda n: getattr(explorers, n).__code__.co_firstlineno):
         first.setdefault(getattr(explorers, name).__module__, name)
     return list(first.values())
 

@@ -15,21 +15,6 @@ from .gaussian import LOG_2PI, normal_log_density
 from .layers import with_ones
 from .network import BNN
 
-__all__ = [
-    "Normal",
-    "best_mean_field",
-    "design",
-    "elbo",
-    "isotropic",
-    "kl",
-    "log_evidence",
-    "pointwise_objective",
-    "posterior",
-    "predict",
-    "prior_of",
-    "shared_objective",
-]
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Normal:

@@ -9,17 +9,6 @@ from . import _checks as checks
 from .arrays import Array
 from .predictive import ClassPrediction, Prediction, ValuePrediction
 
-__all__ = [
-    "auroc",
-    "brier_score",
-    "calibration_error",
-    "coverage",
-    "error_rate",
-    "log_likelihood",
-    "reliability",
-    "rmse",
-]
-
 
 @dataclass(frozen=True, eq=False)
 class Reliability:

@@ -23,8 +23,6 @@ from bnn_teach.explorers.frame.controls import Control
 from bnn_teach.explorers.own_data import Quantity, plain_ticks, short, span
 from bnn_teach.gaussian import normal_log_density
 
-__all__ = ["across_the_gap", "hmc_paths", "laplace_at_the_peak"]
-
 X = np.linspace(-1.5, 1.5, 8)
 Y = 1.5 * np.tanh(0.8 * X) + 0.3 * np.random.default_rng(0).standard_normal(8)
 GRID = np.linspace(-3, 3, 61)

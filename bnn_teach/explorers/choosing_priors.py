@@ -17,8 +17,6 @@ from bnn_teach.explorers.frame.controls import Control
 from bnn_teach.explorers.limits import reach
 from bnn_teach.predictive import ValuePrediction
 
-__all__ = ["prior_overfitting", "three_priors"]
-
 _X = (-1.8, 0.0, 1.3)
 _OFFSETS = (0.05, -0.05, 0.2)  # of the three targets from the true curve
 _GRID = np.linspace(-2, 2, 101)

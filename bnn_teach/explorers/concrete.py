@@ -20,8 +20,6 @@ from bnn_teach.explorers.frame.controls import Control
 from bnn_teach.explorers.own_data import Quantity, literal, plain_ticks, short, span
 from bnn_teach.predictive import ValuePrediction
 
-__all__ = ["concrete_slices", "concrete_splits"]
-
 FEATURES = ("cement", "slag", "fly ash", "water", "plasticiser", "gravel", "sand", "age")
 PRIOR_SD, NOISE_SD = 1, 0.3
 _MOST_CATEGORIES = 6

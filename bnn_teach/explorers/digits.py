@@ -22,8 +22,6 @@ from bnn_teach.explorers.frame.controls import Control
 from bnn_teach.network import lrt_noise
 from bnn_teach.predictive import ClassPrediction
 
-__all__ = ["digit_prior", "draw_digit", "noisy_digits", "reject_digits", "rotate_digit"]
-
 Fits = Mapping[str, VIFit]
 _SIDE = 28
 _TRAINING_ROWS = 4000

@@ -28,8 +28,6 @@ from bnn_teach.gaussian import normal_log_density
 from bnn_teach.proposal import PRIOR_SHARE, mixture_log_ratio
 from bnn_teach.snis import effective_sample_size, normalise, snis
 
-__all__ = ["best_hyperparameters", "importance_sampling", "weight_collapse"]
-
 _TYPICAL_SDS = (1.0, 0.3)  # of the prior and the noise
 _NEW_X = 3.0
 _NEW_Y = np.linspace(-1, 7, 161)

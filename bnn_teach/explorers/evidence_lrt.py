@@ -12,8 +12,7 @@ from matplotlib.colors import to_rgba
 from numpy.random import Generator, default_rng
 from numpy.typing import NDArray
 
-from bnn_teach import BNN, Gaussian, MeanField, linear, plots, snis, train
-from bnn_teach import proposal as proposals
+from bnn_teach import BNN, Gaussian, MeanField, linear, plots, proposal as proposals, snis, train
 from bnn_teach.explorers import formulas
 from bnn_teach.explorers.evidence_line import (
     POINTS,
@@ -27,8 +26,6 @@ from bnn_teach.explorers.evidence_line import (
 from bnn_teach.explorers.frame import Choice, Explorer, Resample, Slider
 from bnn_teach.explorers.frame.controls import Control
 from bnn_teach.network import with_parts
-
-__all__ = ["estimator_arrows", "lost_correlation", "noise_proposals"]
 
 _PROPOSALS = {"the prior": "prior", "as published": "published", "repaired": "repaired"}
 _FIRST_X = 1.0

@@ -16,8 +16,6 @@ from bnn_teach.explorers.frame.controls import Control
 from bnn_teach.explorers.limits import reach
 from bnn_teach.layers import with_ones
 
-__all__ = ["line_posterior", "occams_razor", "oring_grid"]
-
 _MAP = plots.COLOURS["map"]
 TRUE_LINE = np.array([0.8, -0.5])
 TRUE_NOISE_SD = 0.3

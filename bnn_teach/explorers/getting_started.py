@@ -8,8 +8,6 @@ from bnn_teach import plots
 from bnn_teach.adam import adam_step
 from bnn_teach.explorers.frame import Explorer, Slider
 
-__all__ = ["adam_descent"]
-
 _STEPS = 60
 _START = (-1.5, -1.5)
 _MEMORY = (0.9, 0.999)  # as in autograd's `adam`, which the notebook uses

@@ -12,8 +12,6 @@ from bnn_teach import Gaussian, datasets, linear, plots
 from bnn_teach.explorers.frame import Explorer, Resample, Slider, Toggle
 from bnn_teach.explorers.frame.controls import Control
 
-__all__ = ["prior_as_penalty", "sgd_path"]
-
 _MAP = plots.COLOURS["map"]
 _TIMES = np.linspace(0, 60, 200)
 

@@ -21,8 +21,6 @@ from bnn_teach.explorers.own_data import Quantity, plain_ticks, span
 from bnn_teach.gaussian import MeanField
 from bnn_teach.layers import lrt_layer
 
-__all__ = ["lrt_curves", "motorcycle_fit", "network_prior"]
-
 STEPS, SAMPLES = 1500, 2
 PRIOR_SD, NOISE_SD = 3, 0.45
 CURVES, PAIRS = 8, 300

@@ -20,8 +20,6 @@ from bnn_teach.explorers.frame.controls import Control
 from bnn_teach.explorers.limits import reach
 from bnn_teach.gaussian import Layerwise, kl, normal_log_density
 
-__all__ = ["gradient_clouds", "gradient_race", "step_gradient"]
-
 NAMES = {
     "reinforce": "REINFORCE",
     "reinforce_baseline": "REINFORCE with a baseline",

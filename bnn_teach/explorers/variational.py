@@ -12,8 +12,6 @@ from bnn_teach.explorers.frame import Explorer, Slider
 from bnn_teach.explorers.limits import reach
 from bnn_teach.gaussian import normal_log_density
 
-__all__ = ["elbo_by_hand", "kl_two_ways", "mean_field_gap"]
-
 # The six made-up points that the lecture also types in.
 X = np.array([0.0, 0.4, 0.8, 1.2, 1.6, 2.0])
 Y = np.array([0.1, 1.2, 0.7, 1.9, 1.6, 2.6])

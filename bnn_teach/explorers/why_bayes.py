@@ -13,8 +13,6 @@ from bnn_teach import datasets, linear, plots
 from bnn_teach.explorers.frame import Explorer, Resample, Slider, Toggle
 from bnn_teach.explorers.frame.controls import Control
 
-__all__ = ["earthquake_fits", "noise_and_ignorance"]
-
 # The bins run far past the largest quake, because an empty bin is an observation too.
 MAGNITUDES = np.arange(40, 86) / 10
 COMPLETE = MAGNITUDES >= 4.5

@@ -11,17 +11,4 @@ from bnn_teach.homework.checking import check, compare
 from bnn_teach.homework.mistakes import CheckFailed, Mistake
 from bnn_teach.homework.scoring import show_score
 
-__all__ = [
-    "CheckFailed",
-    "Mistake",
-    "check",
-    "compare",
-    "hw1_posterior",
-    "hw2_vi_linear",
-    "hw3_reinforce",
-    "hw4_lrt",
-    "hw5_evidence",
-    "hw6_reference",
-    "hw7_decisions",
-    "show_score",
-]
+__all__ = ["CheckFailed", "Mistake", "check", "compare", "show_score"]

@@ -32,17 +32,6 @@ from bnn_teach.homework.oracles import (
 )
 from bnn_teach.homework.problems import Regression, random_covariance, random_sd
 
-__all__ = [
-    "check_laplace_map",
-    "check_log_evidence",
-    "check_log_joint",
-    "check_map_weights",
-    "check_minibatch_gradient",
-    "check_posterior",
-    "check_predictive",
-    "check_probability_of_zero",
-]
-
 BEST_FIT = Mistake(
     "Best fit for the evidence",
     "You have evaluated the fit at the best weights. The evidence averages over all the weights "

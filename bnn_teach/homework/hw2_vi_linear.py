@@ -17,17 +17,6 @@ from bnn_teach.homework.mistakes import CheckFailed, Mistake
 from bnn_teach.homework.oracles import Array, expectation, log_normal, normal_average
 from bnn_teach.homework.problems import Regression, random_covariance, random_sd
 
-__all__ = [
-    "check_best_gaussian",
-    "check_best_mean_field",
-    "check_costs",
-    "check_elbo",
-    "check_expected_log_likelihood",
-    "check_laplace_kl",
-    "check_poisson_term",
-    "check_tight_design",
-]
-
 SPREAD_IGNORED = Mistake(
     "Spread of q ignored",
     "You have put q's mean in place of w. The expectation of a curved function is not the "

@@ -15,17 +15,6 @@ from bnn_teach.homework.mistakes import Mistake
 from bnn_teach.homework.oracles import Array, Function, derivative, log_normal, nodes
 from bnn_teach.homework.problems import random_mean_field, random_sd
 
-__all__ = [
-    "check_bernoulli_gradient",
-    "check_constant_term",
-    "check_reinforce",
-    "check_reparameterised",
-    "check_score",
-    "check_uniform_gradient",
-    "check_variances",
-    "check_with_baseline",
-]
-
 WRONG_PARAMETER = Mistake(
     "Derivative in the wrong parameter",
     "The last D columns are derivatives in the log variance. Yours are in the sd, the log sd or "

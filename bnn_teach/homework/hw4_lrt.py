@@ -18,16 +18,6 @@ from bnn_teach.homework.mistakes import CheckFailed, Mistake
 from bnn_teach.homework.oracles import Array, expectation, log_normal, normal_average
 from bnn_teach.homework.problems import random_mean_field, random_sd
 
-__all__ = [
-    "check_dropconnect_layer",
-    "check_kl",
-    "check_lrt_layer",
-    "check_minibatch_elbo",
-    "check_relu_moments",
-    "check_split_uncertainty",
-    "check_train",
-]
-
 ROOT_MISSING = Mistake(
     "Variance and sd confused", "Standard normal noise is scaled by an sd, not by a variance."
 )

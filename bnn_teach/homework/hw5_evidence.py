@@ -13,17 +13,6 @@ from bnn_teach.homework.checking import UNDERFLOW, check, compare, differentiabl
 from bnn_teach.homework.mistakes import CheckFailed, Mistake
 from bnn_teach.homework.oracles import Array, Function, derivative, log_normal, normalised
 
-__all__ = [
-    "check_ess_fraction",
-    "check_laplace_scale",
-    "check_log_hyperprior",
-    "check_pointwise_gradient",
-    "check_pointwise_limit",
-    "check_score_gradient",
-    "check_tune",
-    "check_weigh",
-]
-
 THROUGH_THE_WEIGHTS = Mistake(
     "Gradient let through the weights",
     "You have differentiated the weighted average, importance weights and all. The estimator is "

@@ -23,17 +23,6 @@ from bnn_teach.homework.oracles import (
 )
 from bnn_teach.homework.problems import random_covariance, random_sd
 
-__all__ = [
-    "check_brier_parts",
-    "check_laplace_evidence",
-    "check_laplace_logistic",
-    "check_leapfrog",
-    "check_mala_log_ratio",
-    "check_metropolis",
-    "check_randomised_pit",
-    "check_split_r_hat",
-]
-
 MASS_IGNORED = Mistake("Mass ignored", "Your result is the one for M = I. Where does M enter E?")
 MASS_INVERTED = Mistake(
     "Mass for its inverse",

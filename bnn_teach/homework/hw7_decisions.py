@@ -16,19 +16,6 @@ from bnn_teach.homework.mistakes import Mistake
 from bnn_teach.homework.oracles import Array, derivative, kl, log_normal, nodes, normalised
 from bnn_teach.homework.problems import random_sd
 
-__all__ = [
-    "check_batch_information",
-    "check_best_action",
-    "check_censored_log_likelihood",
-    "check_expected_improvement",
-    "check_gp_posterior",
-    "check_joint_log_loss",
-    "check_mutual_information",
-    "check_regret",
-    "check_sgld_step",
-    "check_thompson",
-]
-
 BITS = Mistake("Bits for nats", "Use the natural logarithm, as everywhere in the course.")
 
 

@@ -13,7 +13,6 @@ import nbclient
 import nbformat
 import pytest
 
-import bnn_teach.homework
 from bnn_teach._classroom import cli
 from bnn_teach._classroom.grading.release import release
 
@@ -165,9 +164,9 @@ def test_the_extra_exercises_count_once_the_masters_metadata_says_so(
 
 
 def test_every_public_check_belongs_to_an_exercise(homework):
-    assert homework.name in bnn_teach.homework.__all__
     module = import_module(f"bnn_teach.homework.{homework.name}")
-    assert set(module.__all__) == {f"check_{exercise.name}" for exercise in homework.exercises}
+    checks = {name for name in vars(module) if name.startswith("check_")}
+    assert checks == {f"check_{exercise.name}" for exercise in homework.exercises}
 
 
 def test_drawing_the_picture_does_not_overwrite_an_answer(homework):
