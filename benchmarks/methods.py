@@ -14,9 +14,9 @@ from pathlib import Path
 import pandas as pd
 from methods_contest import BASELINE, METHODS, TASKS, run
 
-from bnn_teach._classroom import course
+from bnn_teach._files import shipped_notebooks
 
-DATA, TUNING = course.source() / "lectures" / "data", Path(__file__).parent / "results"
+DATA, TUNING = shipped_notebooks() / "lectures" / "data", Path(__file__).parent / "results"
 
 
 def stored(task: str) -> pd.DataFrame:

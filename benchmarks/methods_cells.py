@@ -8,11 +8,11 @@ from scipy import special
 
 import bnn_teach as bt
 from benchmarks.lecture_cells import method_cells
-from bnn_teach._classroom import course
+from bnn_teach._files import shipped_notebooks
 
 
 def lecture() -> dict:
-    return method_cells(course.source() / "lectures" / "15_methods_that_scale.ipynb")
+    return method_cells(shipped_notebooks() / "lectures" / "15_methods_that_scale.ipynb")
 
 
 def backpropagated(problem, w, rng):

@@ -16,7 +16,7 @@ import nbformat
 import psutil
 from nbclient import NotebookClient
 
-from bnn_teach._classroom import course
+from bnn_teach._files import shipped_notebooks
 from bnn_teach.explorers.frame.explorer import FINISH_VARIABLE
 
 
@@ -39,7 +39,7 @@ def main() -> None:
     parser.add_argument("numbers", nargs="*", type=int, metavar="NUMBER")
     numbers = parser.parse_args().numbers
     print("| Lecture | Run All (s) | CPU (s) | Memory (MB) | Finished (s) |\n|---|---|---|---|---|")
-    for path in sorted((course.source() / "lectures").glob("*.ipynb")):
+    for path in sorted((shipped_notebooks() / "lectures").glob("*.ipynb")):
         if not numbers or int(path.name[:2]) in numbers:
             clock, cpu, memory = run_all(path, finish=False)
             finished = run_all(path, finish=True)[0]

@@ -20,8 +20,10 @@ import numpy as np  # noqa: E402
 import bnn_teach as bt  # noqa: E402
 from bnn_teach import adam, elbo, gaussian, layers, likelihoods, network  # noqa: E402
 from bnn_teach._fits import fast  # noqa: E402
-from bnn_teach._fits.fast import densities  # noqa: E402
-from bnn_teach._fits.fast import network as twin_network  # noqa: E402
+from bnn_teach._fits.fast import (
+    densities,
+    network as twin_network,
+)
 
 
 def fits():

@@ -133,3 +133,12 @@ def _unwrap(text: str) -> str:
         return text
     full = widths[separator]
     return wrapped.sub(lambda m: inside(m) if width(inside(m), separator) == full else m[0], text)
+
+
+def shipped_notebooks() -> Path:
+    """The folder that holds lectures/ and homework/: in the wheel, or else in the checkout."""
+    package = Path(__file__).resolve().parent
+    for folder in (package / "notebooks", package.parent / "notebooks"):
+        if (folder / "lectures").is_dir():
+            return folder
+    raise FileNotFoundError(f"The notebooks are missing from {package}. Install bnn-teach again.")

@@ -9,9 +9,7 @@ from typing import Any, ClassVar
 import autograd.numpy as np
 from numpy.random import Generator, default_rng
 
-from . import _checks as checks
-from . import _parts as parts
-from . import layers
+from . import _checks as checks, _parts as parts, layers
 from .arrays import Array, DType, Noise, Seed, Weights
 from .gaussian import Distribution, Layerwise, MeanField
 from .likelihoods import LIKELIHOODS, Categorical, Gaussian, Likelihood

@@ -8,6 +8,7 @@ from pathlib import Path
 from jupyterhub.spawner import LocalProcessSpawner
 
 from bnn_teach._classroom import course
+from bnn_teach._files import shipped_notebooks
 
 GROUP = "bnn-students"
 OWN_COURSE = Path("/srv/bnn-course")  # if there is no such folder, students get the shipped course
@@ -33,7 +34,7 @@ def choose_course(spawner) -> None:
     """At each start of a student's server, so that a new course needs no restart of the hub."""
     own = OWN_COURSE.exists()
     spawner.environment = spawner.environment | {"OWN_COURSE": str(OWN_COURSE) if own else ""}
-    spawner.default_url = course.first_page(OWN_COURSE if own else course.source())
+    spawner.default_url = course.first_page(OWN_COURSE if own else shipped_notebooks())
 
 
 class StudentSpawner(LocalProcessSpawner):

@@ -3,8 +3,7 @@ from types import SimpleNamespace
 import autograd.numpy as np
 import pytest
 from autograd import grad
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from pytest import approx
 from scipy import stats
 

@@ -19,7 +19,7 @@ from urllib.parse import quote
 
 from bnn_teach._classroom import own_course
 from bnn_teach._classroom.own_course import PARTS
-from bnn_teach._files import file_hash, write
+from bnn_teach._files import file_hash, shipped_notebooks, write
 
 DEFAULT_FOLDER = "bnn-course"
 MANIFEST = ".bnn-teach.json"
@@ -36,15 +36,6 @@ class Changes:
     withdrawn: list[str] = field(default_factory=list)
     # The lecturer's course as it was read, so that nobody need read it again.
     own_files: dict[str, bytes] = field(default_factory=dict, compare=False, repr=False)
-
-
-def source() -> Path:
-    """The folder that holds lectures/ and homework/: in the wheel, or else in the checkout."""
-    package = Path(__file__).resolve().parents[1]
-    for folder in (package / "notebooks", package.parent / "notebooks"):
-        if (folder / "lectures").is_dir():
-            return folder
-    raise FileNotFoundError(f"The notebooks are missing from {package}. Install bnn-teach again.")
 
 
 def default_folder() -> Path:
@@ -65,13 +56,16 @@ def init(folder: Path, own: Path | None = None) -> Changes:
     changes, folder = Changes(), folder.resolve()
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"{folder} is a file. Give a folder for the course.")
-    if folder == source().resolve():
+    if folder == shipped_notebooks().resolve():
         return changes  # An author who is editing the originals.
     earlier, recorded = _read_manifest(folder / MANIFEST, own)
     # A link stays a link in the manifest, so that the lecturer can point it at the next version.
     origin = os.path.abspath(own) if own else earlier  # noqa: PTH100
     if origin is None:
-        files = {name: (source() / name).read_bytes() for name in _course_files(source())}
+        files = {
+            name: (shipped_notebooks() / name).read_bytes()
+            for name in _course_files(shipped_notebooks())
+        }
     elif (place := (folder / origin).resolve()) == folder:
         origin, files = ".", {}
         if own:  # nothing is copied, but a master in it is still refused

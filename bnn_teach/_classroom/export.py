@@ -5,11 +5,10 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from bnn_teach._classroom import course
 from bnn_teach._classroom.book import pages
 from bnn_teach._classroom.book.chapter import FILES, Chapter, find, read_chapters
 from bnn_teach._classroom.mathjax import copy_mathjax
-from bnn_teach._files import write
+from bnn_teach._files import shipped_notebooks, write
 
 COURSE = "Bayesian neural networks"
 
@@ -17,7 +16,7 @@ COURSE = "Bayesian neural networks"
 def notebooks(sources: Sequence[Path] = ()) -> list[Path]:
     """The notebooks that `export` puts in the book, in order."""
     if not sources:
-        shipped = course.source()
+        shipped = shipped_notebooks()
         appendix = (shipped / "appendix" / f"{name}.ipynb" for name in ("proofs", "glossary"))
         sources = [shipped / "lectures", *filter(Path.is_file, appendix)]
     return find(sources)

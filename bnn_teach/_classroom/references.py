@@ -10,11 +10,10 @@ from urllib.parse import unquote
 
 from bs4 import BeautifulSoup
 
-from bnn_teach._classroom import course
 from bnn_teach._classroom.grading.notebook import Cell, parse_notebook, read_notebook
 from bnn_teach._classroom.markdown import to_html
 from bnn_teach._classroom.own_course import is_notebook
-from bnn_teach._files import naming
+from bnn_teach._files import naming, shipped_notebooks
 
 _NUMBER = r"\d\d?(?![.,]?\d)"
 _MENTION = re.compile(
@@ -83,7 +82,7 @@ def _label_of(name: str) -> str:
 
 @cache
 def _shipped() -> dict[str, str]:
-    return {_label_of(path.name): path.name for path in course.source().glob("[lh]*/*.ipynb")}
+    return {_label_of(path.name): path.name for path in shipped_notebooks().glob("[lh]*/*.ipynb")}
 
 
 def _is_ours(line: str) -> bool:
@@ -92,5 +91,5 @@ def _is_ours(line: str) -> bool:
 
 @cache
 def _shipped_lines() -> set[str]:
-    notebooks = map(read_notebook, course.source().glob("[lha]*/*.ipynb"))
+    notebooks = map(read_notebook, shipped_notebooks().glob("[lha]*/*.ipynb"))
     return {line for one in notebooks for cell in one.cells for line in cell.source.split("\n")}

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import Generator
 
-from .. import _checks as checks
-from .. import proposal, snis, train
+from .. import _checks as checks, proposal, snis, train
 from ..adam import decay
 from ..arrays import Array, Noise, Parameters, constant
 from ..gaussian import MeanField

@@ -14,8 +14,7 @@ import numpy as np
 from autograd import value_and_grad
 from numpy.random import Generator
 
-from .. import _checks as checks
-from .. import train
+from .. import _checks as checks, train
 from .._checks import warn
 from ..arrays import Array, Parameters
 from . import fast

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks as checks
-from .. import joint
+from .. import _checks as checks, joint
 from .._parts import check_data
 from ..arrays import Array, constant
 from ..network import BNN

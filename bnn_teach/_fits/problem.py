@@ -10,8 +10,7 @@ from numpy.random import Generator, default_rng
 from .._parts import check_data, support_of
 from ..arrays import Array, DType, Seed
 from ..network import BNN, own_parts, with_parts
-from . import fast as twins
-from . import scales as scaling
+from . import fast as twins, scales as scaling
 from .probes import check_parts
 from .result import Fit, PriorFit
 from .scales import Scales

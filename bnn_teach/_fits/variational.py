@@ -8,8 +8,7 @@ from typing import Any, TypeGuard, cast
 import numpy as np
 from numpy.random import Generator
 
-from .. import _checks as checks
-from .. import elbo
+from .. import _checks as checks, elbo
 from .._parts import provides
 from ..arrays import Array, Parameters
 from ..beyond.families import AllWeights, Family, FullCovariance

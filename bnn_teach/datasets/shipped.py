@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bnn_teach._classroom import course
+from bnn_teach._files import shipped_notebooks
 from bnn_teach.datasets.dataset import Dataset
 from bnn_teach.datasets.idx import read_pair
 
@@ -65,7 +65,7 @@ def load(name: str) -> Dataset:
 
 def example_file(name: str) -> Path:
     """The installed copy of a table that the lectures read, wherever the notebook itself is."""
-    files = {path.name: path for path in sorted(course.source().glob("lectures/data/*.csv"))}
+    files = {path.name: path for path in sorted(shipped_notebooks().glob("lectures/data/*.csv"))}
     if name not in files:
         raise ValueError(f"There is no example file {name!r}. Choose from: {', '.join(files)}.")
     return files[name]

@@ -20,9 +20,7 @@ def check_setup() -> None:
     trials = {
         "The maths": _try_maths,
         "Drawing": lambda: import_module("bnn_teach.explorers").adam_descent(),
-        "The homework's checker": lambda: import_module(
-            "bnn_teach._classroom.grading.running.judge"
-        ),
+        "The homework's checker": lambda: import_module("nbval.plugin"),
     }
     for part, trial in trials.items():
         try:

@@ -8,9 +8,9 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 pytest.importorskip("playwright", reason="no browser: Playwright is not installed")
-from bnn_teach._classroom import course
 from bnn_teach._classroom.export import export, notebooks
 from bnn_teach._classroom.stills import is_explorer
+from bnn_teach._files import shipped_notebooks
 from tools.classroom import BROKEN, PATIENCE, Panel, drag
 
 pytestmark = pytest.mark.long
@@ -155,7 +155,7 @@ def move_every_slider(page):
 
 @pytest.mark.classroom
 def test_the_explorers_that_lectures_13_to_16_define_work_in_a_live_book(page, tmp_path):
-    lectures = shutil.copytree(course.source() / "lectures", tmp_path / "lectures")
+    lectures = shutil.copytree(shipped_notebooks() / "lectures", tmp_path / "lectures")
     explorers = {}
     for path in sorted(lectures.glob("1[3-6]_*.ipynb")):
         notebook = nbformat.read(path, 4)

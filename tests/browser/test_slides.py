@@ -5,8 +5,7 @@ from io import BytesIO
 
 import nbformat
 import pytest
-from nbformat.v4 import new_code_cell as code
-from nbformat.v4 import new_markdown_cell as text
+from nbformat.v4 import new_code_cell as code, new_markdown_cell as text
 from PIL import Image
 
 pytest.importorskip("playwright", reason="no browser: Playwright is not installed")

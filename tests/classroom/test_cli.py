@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from bnn_teach._classroom import cli, course, lab
+from bnn_teach._files import shipped_notebooks
 
 
 def test_version_is_printed_without_loading_jupyter():
@@ -40,7 +41,7 @@ def test_a_folder_of_the_course_means_that_course(tmp_path, monkeypatch, capsys)
 
 
 def test_init_copies_the_course_and_says_where_a_new_version_went(tmp_path, capsys):
-    first = min(course.source().glob("lectures/*.ipynb"))
+    first = min(shipped_notebooks().glob("lectures/*.ipynb"))
     mine = tmp_path / "lectures" / first.name
     mine.parent.mkdir()
     mine.write_bytes(b"mine")

@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from bnn_teach._classroom import course
+from bnn_teach._files import shipped_notebooks
 
 LECTURE, HOMEWORK = "lectures/00_start.ipynb", "homework/hw1.ipynb"
 NEW, NEW2 = "homework/hw1.new.ipynb", "homework/hw1.new2.ipynb"
@@ -46,7 +46,7 @@ def install(tmp_path, folder, monkeypatch):
     """Install a release whose notebooks all hold `text`, and run `init`."""
     origin = tmp_path / "notebooks"
     put(origin, {"solutions/hw1.ipynb": "key", "homework/.ipynb_checkpoints/hw1.ipynb": "old"})
-    monkeypatch.setattr(course, "source", lambda: origin)
+    monkeypatch.setattr(course, "shipped_notebooks", lambda: origin)
 
     def install(text, into=folder):
         put(origin, {LECTURE: text, HOMEWORK: text})
@@ -158,8 +158,8 @@ def test_a_file_in_place_of_the_folder_is_kept(install, folder):
 
 
 def test_the_originals_can_be_opened_in_place(install):
-    assert install("v1", course.source()) == course.Changes()
-    assert not (course.source() / course.MANIFEST).exists()
+    assert install("v1", shipped_notebooks()) == course.Changes()
+    assert not (shipped_notebooks() / course.MANIFEST).exists()
 
 
 def test_the_default_folder_is_the_course_that_one_stands_in(install, folder, monkeypatch):

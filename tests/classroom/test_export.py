@@ -8,9 +8,10 @@ from bs4 import BeautifulSoup
 from nbformat.sign import NotebookNotary
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output, new_raw_cell
 
-from bnn_teach._classroom import cli, course
+from bnn_teach._classroom import cli
 from bnn_teach._classroom.export import export, notebooks
 from bnn_teach._classroom.markdown import to_html
+from bnn_teach._files import shipped_notebooks
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 PROSE = r"""# 01 · Fish & \<chips> for €5
@@ -54,7 +55,7 @@ def small_course(tmp_path, monkeypatch):
     nbformat.write(first, lectures / "01_fish.ipynb")
     second = new_notebook(cells=[new_markdown_cell("## Café 1")])
     nbformat.write(second, lectures / "02_café au lait.ipynb")
-    monkeypatch.setattr(course, "source", lambda: lectures.parent)
+    monkeypatch.setattr("bnn_teach._classroom.export.shipped_notebooks", lambda: lectures.parent)
     return tmp_path / "mes polycopiés"
 
 
@@ -68,7 +69,7 @@ def test_every_lecture_gets_a_page_with_all_its_pictures_and_no_dead_link(tmp_pa
     assert cli.main(["export", "--out", str(tmp_path)]) == 0
     index = (tmp_path / "index.html").read_text(encoding="utf-8")
     assert "need no network" in index
-    for lecture in (course.source() / "lectures").glob("*.ipynb"):
+    for lecture in (shipped_notebooks() / "lectures").glob("*.ipynb"):
         assert f'href="{lecture.stem}.html"' in index
         page = (tmp_path / f"{lecture.stem}.html").read_text(encoding="utf-8")
         outputs = [o for cell in nbformat.read(lecture, 4).cells for o in cell.get("outputs", [])]
@@ -81,8 +82,8 @@ def test_every_lecture_gets_a_page_with_all_its_pictures_and_no_dead_link(tmp_pa
 
 
 def test_the_notebooks_of_a_book_can_be_listed_without_making_it():
-    lectures = sorted((course.source() / "lectures").glob("*.ipynb"))
-    assert notebooks()[:-2] == notebooks([course.source()]) == lectures
+    lectures = sorted((shipped_notebooks() / "lectures").glob("*.ipynb"))
+    assert notebooks()[:-2] == notebooks([shipped_notebooks()]) == lectures
     assert [path.stem for path in notebooks()[-2:]] == ["proofs", "glossary"]
     assert notebooks([lectures[1], lectures[0], lectures[1]]) == [lectures[1], lectures[0]]
 

@@ -13,9 +13,10 @@ from nbformat.v4 import new_markdown_cell, new_notebook
 from bnn_teach._classroom import course, lab, own_course
 from bnn_teach._classroom.cli import main
 from bnn_teach._classroom.references import left_out
+from bnn_teach._files import shipped_notebooks
 
 ONE, TWO, DATA = "lectures/01_één.ipynb", "lectures/02_two.ipynb", "lectures/data/yield.csv"
-MASTER = course.source() / "solutions" / "hw1_posterior.ipynb"
+MASTER = shipped_notebooks() / "solutions" / "hw1_posterior.ipynb"
 
 # Students keep these: never edit it. The one file holds "v1".
 MANIFEST_V2 = """{
@@ -259,7 +260,7 @@ def test_what_points_to_something_left_out_is_listed(text, missing):
 
 
 def test_a_number_that_now_means_another_lecture_is_listed_in_our_words_alone():
-    ours = next(course.source().glob("lectures/02_*"))
+    ours = next(shipped_notebooks().glob("lectures/02_*"))
     files = {ours.name: ours.read_bytes(), "01_mine.ipynb": notebook("Lecture 01 is this one.")}
     [line] = [line for line in left_out(files) if "lecture 01" in line]
     assert line.startswith(ours.name) and line.endswith("meaning 01_why_be_bayesian.ipynb")
@@ -275,9 +276,9 @@ def test_the_whole_shipped_course_is_a_source_that_leaves_nothing_out(tmp_path, 
 def test_the_manuals_table_has_each_earlier_lecture_and_file_that_a_lecture_points_to():
     manual = (Path(__file__).parents[2] / "docs" / "own-course.md").read_text(encoding="utf-8")
     rows = re.findall(r"(?m)^\| (\d\d) [^|]*\|(.*\|.*)\|(.*)\|.*\|$", manual)
-    assert len(rows) == len(list(course.source().glob("lectures/*.ipynb")))
+    assert len(rows) == len(list(shipped_notebooks().glob("lectures/*.ipynb")))
     for number, lectures, links in rows:
-        path = next(course.source().glob(f"lectures/{number}_*"))
+        path = next(shipped_notebooks().glob(f"lectures/{number}_*"))
         found = "\n".join(left_out({path.name: path.read_bytes()}))
         earlier = [n for n in re.findall(r": lecture (\d\d)", found) if n < number]
         assert earlier == sorted(re.findall(r"\d\d", lectures)), number

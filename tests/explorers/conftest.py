@@ -5,13 +5,13 @@ import nbformat
 import pytest
 
 from bnn_teach import explorers
-from bnn_teach._classroom import course
 from bnn_teach._classroom.stills import is_explorer
+from bnn_teach._files import shipped_notebooks
 from tools.contact_sheet import built_in
 
 
 def lecture(number):
-    return next(course.source().glob(f"lectures/{number}_*.ipynb"))
+    return next(shipped_notebooks().glob(f"lectures/{number}_*.ipynb"))
 
 
 def count_in(number):

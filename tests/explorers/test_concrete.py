@@ -9,10 +9,10 @@ import pytest
 from pytest import approx
 
 import bnn_teach as bt
-from bnn_teach._classroom import course
+from bnn_teach._files import shipped_notebooks
 from bnn_teach.explorers.concrete import concrete, study_of
 
-LECTURES = course.source() / "lectures"
+LECTURES = shipped_notebooks() / "lectures"
 NOTEBOOK = json.loads((LECTURES / "12_your_own_data.ipynb").read_text(encoding="utf-8"))
 CELLS = ["".join(cell["source"]) for cell in NOTEBOOK["cells"] if cell["cell_type"] == "code"]
 

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from scipy import ndimage, special
 
-from bnn_teach._classroom import course
 from bnn_teach._classroom.book.chapter import book_settings
 from bnn_teach._classroom.stills import is_explorer
+from bnn_teach._files import shipped_notebooks
 from bnn_teach.explorers import Points
 
 pytestmark = pytest.mark.classroom
@@ -24,7 +24,7 @@ def at(built_in_lecture):
 
 @pytest.mark.parametrize("number", ["13", "14", "15", "16"])
 def test_each_try_can_be_reached_and_one_explorer_is_worked_by_hand(built_in_lecture, number):
-    path = next(course.source().glob(f"lectures/{number}_*.ipynb"))
+    path = next(shipped_notebooks().glob(f"lectures/{number}_*.ipynb"))
     cells = [c for c in nbformat.read(path, 4).cells if any(map(is_explorer, c.get("outputs", [])))]
     for cell, explorer in zip(cells, built_in_lecture(number), strict=True):
         stops = {control.name: control.stops for control in explorer.controls}

@@ -5,8 +5,7 @@ from types import SimpleNamespace
 import autograd.numpy as np
 import pytest
 from autograd import value_and_grad
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from pytest import approx
 from scipy import stats
 

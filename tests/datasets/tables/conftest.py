@@ -4,7 +4,7 @@ import matplotlib.pyplot as plt
 import nbformat
 import pytest
 
-from bnn_teach._classroom import course
+from bnn_teach._files import shipped_notebooks
 from bnn_teach.datasets import read_table
 
 
@@ -28,7 +28,9 @@ def read(save):
 @pytest.fixture
 def template(tmp_path, monkeypatch):
     """Run lecture 12's template as a student would, with some of its settings changed."""
-    lecture = nbformat.read(course.source() / "lectures" / "12_your_own_data.ipynb", as_version=4)
+    lecture = nbformat.read(
+        shipped_notebooks() / "lectures" / "12_your_own_data.ipynb", as_version=4
+    )
     code = [cell.source for cell in lecture.cells if cell.cell_type == "code"]
     first = next(i for i, source in enumerate(code) if source.startswith("FILE = "))
     definitions = re.findall(r"(?ms)^def (?:deal|multiplier)\(.*?(?=^\S)", "\n".join(code))
