@@ -15,9 +15,9 @@ from dataclasses import replace
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[variable] = "1"
 
-import numpy as np  # noqa: E402
+import numpy as np
 
-import bnn_teach as bt  # noqa: E402
+import bnn_teach as bt
 
 BOTH = ("prior_sd", "noise_sd")
 

@@ -23,13 +23,13 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
 if hasattr(os, "sched_setaffinity"):  # JAX has no setting for its threads
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: ARGS.threads])
 
-import jax  # noqa: E402
-import jax.numpy as jnp  # noqa: E402
-import numpy as np  # noqa: E402
-import torch  # noqa: E402
+import jax
+import jax.numpy as jnp
+import numpy as np
+import torch
 
-import bnn_teach as bt  # noqa: E402
-from bnn_teach._fits.fast import TwinGenerator  # noqa: E402
+import bnn_teach as bt
+from bnn_teach._fits.fast import TwinGenerator
 
 torch.set_num_threads(ARGS.threads)
 jax.config.update("jax_enable_x64", True)

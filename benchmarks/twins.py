@@ -15,11 +15,11 @@ from unittest.mock import patch
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[variable] = "1"
 
-import numpy as np  # noqa: E402
+import numpy as np
 
-import bnn_teach as bt  # noqa: E402
-from bnn_teach import adam, elbo, gaussian, layers, likelihoods, network  # noqa: E402
-from bnn_teach._fits import fast  # noqa: E402
+import bnn_teach as bt
+from bnn_teach import adam, elbo, gaussian, layers, likelihoods, network
+from bnn_teach._fits import fast
 from bnn_teach._fits.fast import (
     densities,
     network as twin_network,

@@ -15,13 +15,12 @@ If `formula` is None, `value` is the right one and nothing is written. The verdi
 calls is the `min` of theirs.
 """
 
-import linecache
-import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property, partial
+from traceback import FrameSummary
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +28,7 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from bnn_teach import plots
+from bnn_teach._tracebacks import own_lines, quoted
 
 Formula = Callable[..., Any]
 Numbers = Callable[..., NDArray]
@@ -89,14 +89,13 @@ class Editable:
             return Answer(value, right, Verdict.DIFFERS)
         return Answer(value, right, Verdict.AGREES if self._passes else Verdict.DIFFERS_ELSEWHERE)
 
-    def error(self, problem: str, line: int | None = None) -> ValueError:
-        """An error that names the reader's function, and quotes this line or else its last."""
+    def error(self, problem: str, lines: Sequence[str] = ()) -> ValueError:
+        """An error that names the reader's function, and quotes these lines or else its last."""
         name = getattr(self.formula, "__name__", "Your function")
-        if (code := getattr(self.formula, "__code__", None)) is None:
-            return ValueError(f"{name} {problem}")
-        line = line or max(number or 0 for *_, number in code.co_lines())
-        text = linecache.getline(code.co_filename, line).strip()
-        return ValueError(f"{name} {problem}\nSee line {line}:  {text}")
+        if not lines and (code := getattr(self.formula, "__code__", None)):
+            last = max(number or 0 for *_, number in code.co_lines())
+            lines = [quoted(name, FrameSummary(code.co_filename, last, name))]
+        return ValueError("\n".join([f"{name} {problem}", *lines]))
 
     @cached_property
     def _passes(self) -> bool:
@@ -125,20 +124,19 @@ class Editable:
             raise self.error(
                 f"returned NaN or infinity{where}. Does it take the root or the log of a negative "
                 "number, or divide by zero? An exponential can round to zero or to infinity.",
-                self._line_of_first_nan(arguments),
+                self._first_nan(arguments),
             )
         return value if several else value[0]
 
-    def _line_of_first_nan(self, arguments: tuple[Any, ...]) -> int | None:
+    def _first_nan(self, arguments: tuple[Any, ...]) -> list[str]:
+        """The reader's lines that led to it."""
         assert self.formula is not None
         try:
             with np.errstate(all="raise", under="ignore"):
                 self.formula(*deepcopy(arguments))
         except FloatingPointError as error:
-            code = getattr(self.formula, "__code__", None)
-            frames = traceback.walk_tb(error.__traceback__)
-            return next((line for frame, line in frames if frame.f_code is code), None)
-        return None
+            return own_lines(error)
+        return []
 
 
 def _numbers(rng: np.random.Generator, *shape: int) -> NDArray:

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from autograd.extend import Box
 
+from bnn_teach._tracebacks import own_lines
 from bnn_teach.homework.mistakes import CheckFailed, Mistake
 
 Answer = Callable[..., Any]
@@ -122,16 +123,9 @@ def autograd_mistake(answer: Answer, error: BaseException | None = None) -> Mist
     return NOT_DIFFERENTIABLE
 
 
-def describe(error: BaseException, answer: Answer) -> list[str]:
-    """The error, and the last lines of the student's own code that led to it."""
-    notebook = getattr(answer, "__globals__", None)
-    frames = [
-        (frame, line)
-        for frame, line in traceback.walk_tb(error.__traceback__)
-        if frame.f_globals is notebook
-    ]
-    places = traceback.StackSummary.extract(iter(frames[-3:]))
-    lines = [f"  in {place.name}, line {place.lineno}: {place.line}" for place in places]
+def describe(error: BaseException) -> list[str]:
+    """The last lines of the student's own code that led to the error, and then the error."""
+    lines = [f"  {line}" for line in own_lines(error)]
     return [*lines, f"{type(error).__name__}: {str(error)[:400]}"]
 
 
@@ -160,7 +154,7 @@ def call(answer: Answer, *arguments: Any) -> Any:
         if isinstance(error, NotImplementedError) and not str(error):
             raise NOT_ANSWERED.failure() from None
         mistake = autograd_mistake(answer, error) if _while_differentiating(error) else RAISED
-        raise mistake.failure(*describe(error, answer)) from None
+        raise mistake.failure(*describe(error)) from None
     if result is None:
         raise NOTHING_RETURNED.failure()
     # Where plain numpy has swallowed a traced value, it comes out of `grad` still in its box.

@@ -197,7 +197,7 @@ def differentiable(answer: Answer, arguments: Sequence[Any], *positions: int) ->
             slope = autograd.grad(along)(np.zeros(1))
             agrees = close(slope, derivative(along, np.zeros(1)))
         except Exception as error:
-            raise autograd_mistake(answer, error).failure(*describe(error, answer)) from None
+            raise autograd_mistake(answer, error).failure(*describe(error)) from None
         if not agrees:
             raise autograd_mistake(answer).failure("The value is right, but its gradient is not.")
 

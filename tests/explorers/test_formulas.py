@@ -157,7 +157,7 @@ def test_of_all_slips_only_those_that_change_nothing_agree(lecture, monkeypatch)
                 said = words(explorer)
             except Exception as error:
                 files = [frame.f_code.co_filename for frame, _ in walk_tb(error.__traceback__)]
-                assert "See line" in str(error) or "<cell>" in files, (mutant, values)
+                assert ", line " in str(error) or "<cell>" in files, (mutant, values)
                 # A shift that cancels in the algebra may still overflow.
                 assert not harmless or "NaN or infinity" in str(error), (mutant, values)
             else:
@@ -294,15 +294,23 @@ def test_reinforce_with_a_baseline_is_calmer_and_without_its_sd_is_twice_too_lar
 @pytest.mark.parametrize(
     ("lecture", "edit", "message"),
     [
-        ("06", ("h**2", "h"), r"lrt_layer returned NaN.*\nSee line 3:  return h @"),
-        ("07", ("= log_l", "= np.log(-1.0) + log_l"), r"normalised returned NaN.*\nSee line 2: "),
-        ("04", ("return", ""), r"best_variances returned nothing.*\nSee line 2:  1 / np"),
-        ("04", ("1 / np.diag", "1 / "), r"shape \(2,\). It gave shape \(2, 2\).\nSee line 2"),
-        ("04", ("1 / ", "-1 / "), r"best_variances must return positive.*\nSee line 2"),
-        ("04", ("1 / ", "1j / "), r"best_variances must return the variances.*\nSee line 2"),
-        ("03", (", covariance\n", ", -covariance\n"), r"update must .* definite.*\nSee line 3"),
-        ("03", (", covariance\n", ", None\n"), r"It gave shape \(2,\) and None.\nSee line 3"),
-        ("03", (", covariance\n", "\n"), r"the covariance: .* It gave shape \(2,\).\nSee line 3"),
+        ("06", ("h**2", "h"), r"lrt_layer returned NaN.*\nIn \w+, line 3:  return h @"),
+        (
+            "07",
+            ("= log_l", "= np.log(-1.0) + log_l"),
+            r"normalised returned NaN.*\nIn \w+, line 2: ",
+        ),
+        ("04", ("return", ""), r"best_variances returned nothing.*\nIn \w+, line 2:  1 / np"),
+        ("04", ("1 / np.diag", "1 / "), r"shape \(2,\). It gave shape \(2, 2\).\nIn \w+, line 2"),
+        ("04", ("1 / ", "-1 / "), r"best_variances must return positive.*\nIn \w+, line 2"),
+        ("04", ("1 / ", "1j / "), r"best_variances must return the variances.*\nIn \w+, line 2"),
+        ("03", (", covariance\n", ", -covariance\n"), r"update must .* definite.*\nIn \w+, line 3"),
+        ("03", (", covariance\n", ", None\n"), r"It gave shape \(2,\) and None.\nIn \w+, line 3"),
+        (
+            "03",
+            (", covariance\n", "\n"),
+            r"the covariance: .* It gave shape \(2,\).\nIn \w+, line 3",
+        ),
         ("04", ("gap(best_variances)", "gap(best_variances(np.eye(2)))"), "no brackets"),
     ],
 )

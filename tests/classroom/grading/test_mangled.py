@@ -434,7 +434,7 @@ def test_feedback_gives_score_hint_and_traceback(graded):
     page = graded.page("wrong")
     assert "7 / 10" in page and "Not doubled" in page and "Multiply by two." in page
     page = graded.page("answer_exits_cleanly")
-    assert "cell 7, line 2, in root\n    raise SystemExit(0)" in page
+    assert "In root, cell 7, line 2:  raise SystemExit(0)" in page
     assert "assert root(4) == 2" in page
     assert "def root(x)\nSyntaxError" in graded.page("syntax_error")
 

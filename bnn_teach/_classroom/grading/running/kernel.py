@@ -27,8 +27,8 @@ from traitlets import Type
 from traitlets.config import Config
 
 from ..code import ends_in_a_semicolon, is_definition
+from .errors import describe
 from .job import REACHED_THE_END, Message, Step
-from .tracebacks import describe
 
 MAX_OUTPUT = 1_000_000  # characters kept of what a check prints
 MAX_FILE_BYTES = 200_000_000
