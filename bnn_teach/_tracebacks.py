@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 MOST_LINES = 4
-_LIBRARIES = [Path(__file__).parent, sysconfig.get_path("stdlib")]
+_LIBRARIES = [str(Path(__file__).parent), sysconfig.get_path("stdlib")]
 _LIBRARIES += [*site.getsitepackages(), site.getusersitepackages()]
 
 

@@ -16,7 +16,8 @@ def describe(error: BaseException, cells: dict[str, Step]) -> dict[str, Any]:
     def public(frame: FrameSummary) -> str:
         if (cell := cells.get(frame.filename)) is None:
             return ""
-        if cell.public is not None and frame.line not in map(str.strip, cell.public.splitlines()):
+        quotable = [line.strip() for line in (cell.public or "").splitlines()]
+        if cell.public is not None and frame.line not in quotable:
             return ""
         return f"{frame.name}, {cell.label}" if frame.name.isidentifier() else cell.label
 
