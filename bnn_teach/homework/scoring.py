@@ -2,10 +2,12 @@
 
 import ast
 import inspect
+import io
+import sys
+import tokenize
 from numbers import Real
 from typing import Any
 
-from bnn_teach._classroom.grading.code import ends_in_a_semicolon
 from bnn_teach.homework.calling import silence
 from bnn_teach.homework.mistakes import CheckFailed
 
@@ -31,26 +33,40 @@ def show_score(*checks: tuple[str, float, str]) -> None:
     print("This is for the answers as you last ran them. Save the notebook before you hand it in.")
 
 
+def split_closing(statements: list[ast.stmt]) -> tuple[list[ast.stmt], ast.expr]:
+    """A check's statements, and apart from them the expression that it ends in, or None."""
+    if statements and isinstance(last := statements[-1], ast.Expr):
+        return statements[:-1], last.value
+    return statements, ast.Constant(None)
+
+
+def partial_credit(value: object, source: str) -> float | None:
+    """As in nbgrader, a check that ends in a number earns that much, up to its points.
+
+    After a semicolon IPython shows no value, so there is none. The grader uses this rule too.
+    """
+    if not isinstance(value, Real) or isinstance(value, bool) or not float(value) >= 0:
+        return None
+    tokens = tokenize.generate_tokens(io.StringIO(source).readline)
+    words = [t.string for t in tokens if t.string.strip() and t.type != tokenize.COMMENT]
+    return None if words[-1] == ";" else min(float(value), sys.float_info.max)
+
+
 def _try(source: str, points: float, variables: dict[str, Any]) -> tuple[float, str]:
     try:
-        *first, last = ast.parse(source).body
+        body, closing = split_closing(ast.parse(source).body)
     except (SyntaxError, ValueError):
         return 0.0, "Run this check in its own cell"
     try:
         with silence():
-            closing = last.value if isinstance(last, ast.Expr) else ast.Constant(None)
-            body = first if isinstance(last, ast.Expr) else [*first, last]
             exec(compile(ast.Module(body, []), "<check>", "exec"), variables)
-            value = eval(ast.unparse(closing), variables)
+            credit = partial_credit(eval(ast.unparse(closing), variables), source)
     except CheckFailed as failure:
         return 0.0, failure.mistake
     except NameError:
         return 0.0, "Not run: run the set-up cell and this answer"
     except (Exception, SystemExit) as error:
         return 0.0, "Not answered" if type(error) is NotImplementedError else type(error).__name__
-    # As in grading, a check that ends in a number gives that much partial credit.
-    if isinstance(value, Real) and not (isinstance(value, bool) or ends_in_a_semicolon(source)):
-        return (
-            (float(value), "Partial credit") if 0 <= float(value) < points else (points, "Passed")
-        )
-    return points, "Passed"
+    if credit is None or credit >= points:
+        return points, "Passed"
+    return credit, "Partial credit"

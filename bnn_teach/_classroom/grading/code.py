@@ -132,14 +132,6 @@ def imported_modules(source: str) -> set[str]:
     return {name.partition(".")[0] for name in names}
 
 
-def ends_in_a_semicolon(source: str) -> bool:
-    """IPython then shows no value, so nbgrader takes none for partial credit."""
-    if not (nodes := statements(source)):
-        return False
-    line = without_magics(source).split("\n")[(nodes[-1].end_lineno or 1) - 1]
-    return line.encode()[nodes[-1].end_col_offset :].lstrip().startswith(b";")
-
-
 def is_stub(source: str) -> bool:
     """Whether it only defines functions that raise NotImplementedError, whatever their wording."""
     nodes = [

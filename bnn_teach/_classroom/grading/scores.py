@@ -4,7 +4,6 @@ from .running.job import Outcome
 
 
 def earned(points: float, outcome: Outcome) -> float:
-    """As in nbgrader, a check that ends in a number gives that much partial credit."""
     if outcome.error:
         return 0.0
     return points if outcome.value is None else min(outcome.value, points)

@@ -10,7 +10,6 @@ import getpass
 import io
 import json
 import multiprocessing
-import numbers
 import os
 import sys
 import threading
@@ -26,7 +25,9 @@ from IPython.core.error import StdinNotImplementedError
 from traitlets import Type
 from traitlets.config import Config
 
-from ..code import ends_in_a_semicolon, is_definition
+from bnn_teach.homework.scoring import partial_credit, split_closing
+
+from ..code import is_definition, without_magics
 from .errors import describe
 from .job import REACHED_THE_END, Message, Step
 
@@ -85,7 +86,7 @@ class Shell(ZMQInteractiveShell):
 
     display_pub_class: Any = Type(NoDisplay)
     compiler_class: Any = Type(Compiler)
-    lenient = quiet = False
+    lenient = False
     step: Step | None = None
 
     def __init__(self, **kwargs: Any) -> None:
@@ -102,7 +103,6 @@ class Shell(ZMQInteractiveShell):
 
     def run_step(self, step: Step) -> list[Message]:
         self.step, self.errors, self.messages = step, [], []
-        self.quiet = step.role == "check" and ends_in_a_semicolon(step.source)
         self.user_ns.update({name: self.kept[name] for name in step.restores if name in self.kept})
         output: Any = CheckOutput(self.cells, MAX_OUTPUT if step.role == "check" else 0)
         nowhere: Any = CheckOutput(self.cells, 0)
@@ -142,9 +142,8 @@ class Shell(ZMQInteractiveShell):
         return bool(await run(nodelist, cell_name, "none", *args, **kwargs))
 
     def report_end_of_check(self, value: object) -> None:
-        points = None
-        if isinstance(value, numbers.Real) and not (isinstance(value, bool) or self.quiet):
-            points = min(float(value), sys.float_info.max) if float(value) >= 0 else None
+        assert self.step
+        points = partial_credit(value, without_magics(self.step.source))
         data = {"text/plain": REACHED_THE_END}
         self.messages.append(("display_data", {"data": data, "metadata": {"value": points}}))
 
@@ -172,9 +171,9 @@ class Shell(ZMQInteractiveShell):
 def _ending_in_a_report(nodes: list[ast.stmt]) -> list[ast.stmt]:
     """Add a last statement that says so, and hands over the value of a closing expression."""
     report: Any = ast.parse("__import__('IPython').get_ipython().report_end_of_check(None)").body[0]
-    if nodes and isinstance(nodes[-1], ast.Expr):
-        report.value.args, nodes = [nodes[-1].value], nodes[:-1]
-    return [*nodes, report]
+    body, closing = split_closing(nodes)
+    report.value.args = [closing]
+    return [*body, ast.fix_missing_locations(report)]
 
 
 def serve(pipe: Connection, steps: dict[int, Step], folder: str, lenient: bool) -> None:
