@@ -26,7 +26,7 @@ def warn(message: str) -> None:
 
 
 def with_values(original: T, **values: Any) -> T:
-    """Like `dataclasses.replace`, for any object and with no checks, so that autograd can trace."""
+    """Like `dataclasses.replace`, for a user's object, whose constructor we cannot know."""
     changed = copy.copy(original)
     for name, value in values.items():
         object.__setattr__(changed, name, value)

@@ -56,7 +56,7 @@ def exact_kl(q: Distribution, model: BNN) -> Array:
 def reparam_kl(q: Distribution, model: BNN, noise: Noise) -> Array:
     """The mean of log q(w) - log p(w) over samples of q, for any q and any prior."""
     weights = q.sample(noise)
-    return np.mean(q.log_prob(weights) - model.prior.log_prob(weights))
+    return np.mean(q.log_prob(weights) - model.log_prior(weights))
 
 
 def reinforce_kl(q: Distribution, model: BNN, noise: Noise, baseline: bool = False) -> Array:
@@ -64,7 +64,7 @@ def reinforce_kl(q: Distribution, model: BNN, noise: Noise, baseline: bool = Fal
     weights = [constant(w) for w in q.sample(noise)]
     log_q = q.log_prob(weights)
     # Differentiating this log q gives the 1 in (L_MAP - 1 - log q). A baseline cancels it.
-    values = (constant(log_q) if baseline else log_q) - model.prior.log_prob(weights)
+    values = (constant(log_q) if baseline else log_q) - model.log_prior(weights)
     return score_function(values, log_q, baseline)
 
 

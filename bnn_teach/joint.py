@@ -13,4 +13,4 @@ def log_likelihood(model: BNN, weights: Weights, x: Array, y: Array) -> Array:
 
 def log_joint(model: BNN, weights: Weights, x: Array, y: Array, scale: float = 1.0) -> Array:
     """L_MAP. On a minibatch the data's sum is scaled by N / B, and the prior is not."""
-    return scale * log_likelihood(model, weights, x, y) + model.prior.log_prob(weights)
+    return scale * log_likelihood(model, weights, x, y) + model.log_prior(weights)

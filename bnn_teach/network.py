@@ -1,10 +1,9 @@
 """The Bayesian neural network: its prior, and its weight-sampled and LRT passes."""
 
 from collections.abc import Callable, Sequence
-from copy import copy
 from dataclasses import KW_ONLY, dataclass
 from itertools import pairwise
-from typing import Any, ClassVar
+from typing import Any
 
 import autograd.numpy as np
 from numpy.random import Generator, default_rng
@@ -36,6 +35,7 @@ class BNN:
         for each layer; an entry is a number or a (fan_in + 1, fan_out) array.
     prior_mean: the weights' means, in the same forms.
     prior_family: "gaussian", "laplace", "student_t" (4 degrees of freedom), or your own.
+    standardized: whether the prior and the noise refer to standardised data. A fit sets it.
     """
 
     layers: tuple[int, ...]
@@ -45,8 +45,7 @@ class BNN:
     prior_sd: Any = 1.0
     prior_mean: Any = 0.0
     prior_family: Any = "gaussian"
-    _prior: ClassVar[Any] = None  # see `with_parts`
-    _standardized: ClassVar[bool] = False  # whether it is the model of a standardised fit
+    standardized: bool = False
 
     @property
     def shapes(self) -> list[tuple[int, int]]:
@@ -61,8 +60,6 @@ class BNN:
     @property
     def prior(self) -> Layerwise:
         """Each layer's prior, with its means and variances: a MeanField, if it is Gaussian."""
-        if self._prior:
-            return self._prior
         means, sds = (
             value if isinstance(value, tuple) else [value] * len(self.shapes)
             for value in (self.prior_mean, self.prior_sd)
@@ -75,6 +72,10 @@ class BNN:
         return Layerwise(
             MeanField(*m) if family is GAUSSIAN else NonGaussian(*m, family) for m in moments
         )
+
+    def log_prior(self, weights: Weights) -> Array:
+        """log p(w): one number, or (S,) for a stack of S networks."""
+        return Layerwise(self.prior).log_prob(weights)
 
     def propagate(self, x: Array, layer: Callable[[int, Array], Array]) -> Array:
         """Alternate `layer(index, inputs)` with the activation; the last layer has none."""
@@ -98,12 +99,12 @@ class BNN:
         """Outputs of networks drawn from the prior: (S, N), or (S, N, K) if there are K > 1."""
         x = checks.as_inputs(x, self.layers[0])
         checks.count("samples", samples)
-        if self._standardized:
+        if self.standardized:
             checks.warn(
                 "This model comes from a fit with standardize=True, so it takes and gives "
                 "standardised values. For draws in your own units, use fit.sample_prior(x)."
             )
-        outputs = sample_outputs(self, self.prior, x, samples, default_rng(seed))
+        outputs = sample_outputs(self, Layerwise(self.prior), x, samples, default_rng(seed))
         return outputs if self.layers[-1] > 1 else outputs[..., 0]
 
     def __post_init__(self) -> None:
@@ -112,12 +113,6 @@ class BNN:
         parts.check_likelihood(self.likelihood, self.layers[-1], Likelihood, Categorical)
         for name in ("prior_sd", "prior_mean"):
             object.__setattr__(self, name, parts.by_layer(name, getattr(self, name), self.shapes))
-
-    def __init_subclass__(cls) -> None:
-        """A subclass's own `prior` may be any sequence, and gives way to `with_parts` too."""
-        if own := vars(cls).get("prior"):
-            prior = property(lambda self: self._prior or Layerwise(own.__get__(self, cls)))
-            type.__setattr__(cls, "prior", prior)
 
     def __repr__(self) -> str:
         prior = f", prior_mean={parts.brief(self.prior_mean)}" if self.prior_mean else ""
@@ -150,13 +145,6 @@ def own_parts(model: BNN) -> list[str]:
         "prior_family": isinstance(model.prior_family, str),
     }
     return [name for name in built_in if not built_in[name]]
-
-
-def with_parts(model: BNN, prior: Sequence[Any], likelihood: Likelihood) -> BNN:
-    """The model under another prior and likelihood, whose numbers autograd may be tracing."""
-    changed = copy(model)
-    vars(changed).update(_prior=Layerwise(prior), likelihood=likelihood)
-    return changed
 
 
 def forward_in_chunks(model: BNN, weights: Weights, x: Array) -> Array:

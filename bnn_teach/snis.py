@@ -50,7 +50,7 @@ def snis(log_weights: Array) -> Estimate:
 def score(model: BNN, x: Array, y: Array, noise: Noise, log_ratio: Array, scale: float) -> Estimate:
     """Eq 5 and 20: the sampled weights are constants, and the prior's density moves."""
     weights = [constant(shift_and_scale(p, e)) for p, e in zip(model.prior, noise, strict=True)]
-    log_prior = model.prior.log_prob(weights)[:, None]
+    log_prior = model.log_prior(weights)[:, None]
     log_ratio = log_ratio + (log_prior - constant(log_prior))
     return snis(_all_points(model, model.forward(weights, x), y, scale) + log_ratio)
 

@@ -13,10 +13,11 @@ from .._checks import with_values
 from ..arrays import Array, Parameters, constant
 from ..gaussian import Layerwise
 from ..hyperprior import Hyperprior, log_hyperprior
-from ..network import BNN, own_parts, prior_sds, with_parts
+from ..network import BNN, own_parts, prior_sds
 from .probes import check_gradient, probe_values
 from .problem import Problem, first_weights
 from .result import Fit
+from .working import WorkingModel
 
 OF_THE_PRIOR = ("prior_mean", "prior_sd", "prior_sd_per_weight")
 
@@ -31,7 +32,6 @@ class Hyperparameters:
         self, problem: Problem, learn: Collection[str], hyperprior: Hyperprior | None = None
     ) -> None:
         self.model, self.working, self.dtype = problem.model, problem.working, problem.x.dtype
-        self.scales = problem.scales
         self.learn, self.hyperprior = {learn} if isinstance(learn, str) else set(learn), hyperprior
         likelihood = self.model.likelihood
         choices = (*OF_THE_PRIOR, *likelihood.learnable)
@@ -79,16 +79,16 @@ class Hyperparameters:
             values["prior_mean"] = first_weights(model, None, rng, self.dtype)
         return values
 
-    def traced(self, values: Parameters) -> BNN:
+    def traced(self, values: Parameters) -> WorkingModel:
         """The model at these values, in a form that autograd can follow."""
         prior, likelihood = self.working.prior, self.working.likelihood
         for name in ("mean", "log_variance"):
             if arrays := values.get(f"prior_{name}"):
                 pairs = zip(prior, arrays, strict=True)
-                prior = Layerwise(with_values(layer, **{name: a}) for layer, a in pairs)
+                prior = Layerwise(replace(layer, **{name: a}) for layer, a in pairs)
         if self.of_likelihood:
             likelihood = with_values(likelihood, **self._attributes(values))
-        return with_parts(self.working, prior, likelihood)
+        return replace(self.working, prior=prior, likelihood=likelihood)
 
     def log_hyperprior(self, values: Parameters) -> Array:
         learnt = (values.get(f"{name}_log_variance", []) for name in ("prior", "noise"))
@@ -111,7 +111,7 @@ class Hyperparameters:
         if self.of_likelihood:
             attributes = {name: float(v) for name, v in self._attributes(values).items()}
             changes["likelihood"] = with_values(self.model.likelihood, **attributes)
-        return self.scales.mark(replace(self.model, **changes))
+        return replace(self.model, **changes)
 
     def _attributes(self, values: Parameters) -> dict[str, Array]:
         attributes = {}

@@ -9,11 +9,12 @@ from numpy.random import Generator, default_rng
 
 from .._parts import check_data, support_of
 from ..arrays import Array, DType, Seed
-from ..network import BNN, own_parts, with_parts
+from ..network import BNN, own_parts
 from . import fast as twins, scales as scaling
 from .probes import check_parts
 from .result import Fit, PriorFit
 from .scales import Scales
+from .working import WorkingModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +25,7 @@ class Problem:
     """
 
     model: BNN
-    working: BNN
+    working: WorkingModel
     x: Array
     y: Array
     scales: Scales
@@ -73,13 +74,12 @@ def prepare(
     x, y = x.astype(dtype, copy=False), y.astype(dtype)
     if standardize or start is not None:
         x = scales.inputs(x)
-    if warn and model._standardized and np.ndim(scales.x_mean) == 0:
+    if warn and model.standardized and np.ndim(scales.x_mean) == 0:
         scaling.warn_unless_standardized(model.likelihood, x, y)
     model = scales.mark(model)
     if own_parts(model):
         check_parts(model, y, differentiated, warn)
-    prior = [p.astype(dtype) for p in model.prior] if dtype == np.float32 else model.prior
-    working, rng = with_parts(model, prior, model.likelihood), default_rng(seed)
+    working, rng = WorkingModel.of(model, dtype), default_rng(seed)
     if not fast:
         return Problem(model, working, x, y, scales, rng, fast, warn, lambda function: function)
     working, rng = twins.twin_of(working), twins.TwinGenerator(rng.bit_generator)

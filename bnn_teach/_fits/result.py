@@ -10,7 +10,7 @@ from numpy.random import Generator, default_rng
 from .. import _checks as checks
 from .._parts import support_of
 from ..arrays import Array, Seed, Weights
-from ..gaussian import Distribution
+from ..gaussian import Distribution, Layerwise
 from ..network import BNN, forward_in_chunks, sample_outputs
 from ..predictive import ClassPrediction, ValuePrediction
 from .saving import save
@@ -112,7 +112,7 @@ class DistributionFit(Fit):
 
     @property
     def _q(self) -> Distribution:
-        return self.model.prior
+        return Layerwise(self.model.prior)
 
     def _networks(self, count: int, rng: Generator) -> Weights:
         return self._q.sample(self._q.noise(count, rng))

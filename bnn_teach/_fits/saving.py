@@ -79,7 +79,9 @@ def _encode(value: Any, name: str, arrays: dict[str, Any], own: Any) -> Any:
 def _state(part: Any, role: str | None) -> dict[str, Any]:
     """All the fields of what is built anew on loading; the plain numbers of what is handed in."""
     if role in ("model", "family"):
-        return {f.name: getattr(part, f.name) for f in dataclasses.fields(part) if f.init}
+        names = [field.name for field in dataclasses.fields(part) if field.init]
+        # The fit's scales say whether its model is standardised.
+        return {name: getattr(part, name) for name in names if name != "standardized"}
     names = [] if inspect.isroutine(part) else [*getattr(part, "__dict__", ())]
     values = {name: getattr(part, name) for name in (*names, *getattr(part, "learnable", ()))}
     plain = (bool, int, float, str, np.number, np.ndarray)

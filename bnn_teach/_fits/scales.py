@@ -1,12 +1,11 @@
 """Between the user's table and the model's arrays: column names, and standardising."""
 
-from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .._checks import warn
+from .._checks import warn, with_values
 from ..arrays import Array
 from ..likelihoods import Likelihood
 from ..network import BNN
@@ -27,9 +26,10 @@ class Scales:
 
     def mark(self, model: BNN) -> BNN:
         """The model of a fit with these scales. It knows whether they change anything."""
-        marked = copy(model)
-        vars(marked)["_standardized"] = np.ndim(self.x_mean) > 0
-        return marked if marked._standardized != model._standardized else model
+        standardized = np.ndim(self.x_mean) > 0
+        if model.standardized == standardized:
+            return model
+        return with_values(model, standardized=standardized)
 
     def inputs(self, x: Array) -> Array:
         return ((x - self.x_mean) / self.x_sd).astype(x.dtype)

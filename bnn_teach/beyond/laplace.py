@@ -188,6 +188,6 @@ def expected_log_joint(
 
     Maximising it over a hyperparameter is a step of EM. It serves where MacKay's formulas do not.
     """
-    at_mode = np.sum(model.likelihood.log_prob(outputs, y)) + model.prior.log_prob(mode)
+    at_mode = np.sum(model.likelihood.log_prob(outputs, y)) + model.log_prior(mode)
     of_data = np.sum(likelihood_curvature(model.likelihood, outputs, y) * covariances)
     return at_mode - 0.5 * (of_data + np.sum(prior_curvature(model, mode) * variances))

@@ -13,6 +13,7 @@ from numpy.random import Generator, default_rng
 from numpy.typing import NDArray
 
 from bnn_teach import BNN, Gaussian, MeanField, linear, plots, proposal as proposals, snis, train
+from bnn_teach._fits.working import WorkingModel
 from bnn_teach.explorers import formulas
 from bnn_teach.explorers.evidence_line import (
     POINTS,
@@ -25,7 +26,7 @@ from bnn_teach.explorers.evidence_line import (
 )
 from bnn_teach.explorers.frame import Choice, Explorer, Resample, Slider
 from bnn_teach.explorers.frame.controls import Control
-from bnn_teach.network import with_parts
+from bnn_teach.gaussian import Layerwise
 
 _PROPOSALS = {"the prior": "prior", "as published": "published", "repaired": "repaired"}
 _FIRST_X = 1.0
@@ -149,8 +150,9 @@ def estimator_arrows() -> Explorer:
                 yield None
 
         def objective(log_variances: NDArray) -> tuple[NDArray, NDArray]:
-            prior = [MeanField(np.zeros((2, 1)), log_variances[0])]
-            traced = with_parts(model, prior, Gaussian(np.exp(0.5 * log_variances[1])))
+            prior = Layerwise([MeanField(np.zeros((2, 1)), log_variances[0])])
+            likelihood = Gaussian(np.exp(0.5 * log_variances[1]))
+            traced = replace(WorkingModel.of(model), prior=prior, likelihood=likelihood)
             drawn = _draw(proposal, MeanField(*r), estimator, model, points, samples, rng)
             return snis.ESTIMATORS[estimator](traced, x, y, *drawn, 1.0)
 

@@ -166,12 +166,14 @@ def test_a_subclass_of_gaussian_is_never_taken_for_one(tmp_path):
     y = np.where(np.abs(x) > 0.85, -8 * x, x + 0.1 * np.sin(50 * x))
     model = bt.BNN((1, 1), likelihood=Cauchy(0.3))
     fit = bt.fit_vi(model, x, y, learn="noise_sd", steps=400, standardize=True)
-    assert np.diff(fit.predict([0, 1]).mean) == approx(1, abs=0.1)
+    assert np.diff(fit.sample_functions([0, 1], samples=500).mean(axis=0)) == approx(1, abs=0.1)
     assert type(fit.model.likelihood) is Cauchy
     line, scale = fit.predict(x, samples=1), fit.model.likelihood.noise_sd * y.std()
-    assert line.log_prob(y) == approx(stats.cauchy(line.mean, scale).logpdf(y))
+    assert line.log_prob(y) == approx(stats.cauchy(line.outputs[0, :, 0], scale).logpdf(y))
     with pytest.raises(ValueError, match="Cauchy to define `cdf`.*inherited one"):
         line.interval()
+    with pytest.raises(ValueError, match="Cauchy to define `mean`.*inherited one"):
+        _ = line.mean
     fit.save(tmp_path / "fit")
     assert bt.load(tmp_path / "fit", likelihood=Cauchy()).elbo() == fit.elbo()
 

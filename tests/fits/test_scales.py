@@ -1,5 +1,7 @@
 """Data in the user's own units and tables: a right answer, or a word of why not."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -152,3 +154,10 @@ def test_intervals_that_miss_many_large_counts_are_pointed_out():
     with pytest.warns(UserWarning, match="intervals hold only [5-7].%"):
         fit = bt.fit_vi(bt.BNN((1, 16, 1), likelihood=bt.Poisson()), x, y, fast=True)
     assert 0.5 < bt.metrics.coverage(fit.predict(x), y) < 0.8
+
+
+def test_a_standardised_fits_model_still_knows_it_after_a_change():
+    data = bt.datasets.load("mcycle")
+    fit = bt.fit_map(bt.BNN((1, 4, 1)), data.x, data.y, standardize=True, steps=5, warn=False)
+    with pytest.warns(UserWarning, match="fit.sample_prior"):
+        replace(fit.model, prior_sd=2.0).sample_functions(data.x)

@@ -1,6 +1,7 @@
 """The twin of a BNN: its layers and activations."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from autograd.extend import defvjp, primitive
@@ -9,6 +10,7 @@ from ...arrays import Array, constant
 from ...gaussian import Layerwise, MeanField
 from ...likelihoods import Gaussian
 from ...network import BNN
+from ..working import WorkingModel
 from .autodiff import attach, sum_to
 from .densities import TwinGaussian, TwinMeanField
 
@@ -24,19 +26,18 @@ class TwinBNN(BNN):
         return self.propagate(x, lambda index, h: lrt_layer(h, q[index], noise[index]))
 
 
-def twin_of(model: BNN) -> BNN:
+def twin_of(model: WorkingModel) -> WorkingModel:
     """The same model, with a twin in place of each part that is exactly a built-in one."""
-    if type(model) is not BNN:  # no twin can know what a subclass has changed
+    network, prior, likelihood = model.network, model.prior, model.likelihood
+    if type(network) is not BNN:  # no twin can know what a subclass has changed
         return model
-    twin = object.__new__(TwinBNN)  # the model has been checked already
-    vars(twin).update(vars(model))
-    if model.activation == "tanh":
-        vars(twin)["activation"] = tanh
-    if type(model.likelihood) is Gaussian:
-        vars(twin)["likelihood"] = TwinGaussian(model.likelihood.noise_sd)
-    if all(type(layer) is MeanField for layer in model.prior):
-        vars(twin)["_prior"] = Layerwise(TwinMeanField(p.mean, p.log_variance) for p in model.prior)
-    return twin
+    activation = tanh if network.activation == "tanh" else network.activation
+    network = TwinBNN(network.layers, activation=activation, likelihood=likelihood)
+    if type(likelihood) is Gaussian:
+        likelihood = TwinGaussian(likelihood.noise_sd)
+    if all(type(layer) is MeanField for layer in prior):
+        prior = Layerwise(TwinMeanField(layer.mean, layer.log_variance) for layer in prior)
+    return replace(model, network=network, prior=prior, likelihood=likelihood)
 
 
 def dense_layer(inputs: Array, weights: Array) -> Array:
