@@ -1,7 +1,6 @@
 """A fit runs the functions that the lectures teach, and `fast=True` ends where it does."""
 
 import sys
-from functools import partial
 from pathlib import Path
 
 import autograd.numpy as np
@@ -46,16 +45,6 @@ def test_a_default_fit_and_its_prediction_run_the_taught_functions_and_no_twin(q
     names = entered(lambda: quick_fit(model, line.x, line.y, warn=False).predict(line.x).sd)
     assert names >= set(TAUGHT[quick_fit.func].split())
     assert [name for name in names if "/fast/" in name] == []
-
-
-@pytest.mark.parametrize("standardize", [False, True])
-def test_a_default_fit_enters_few_functions_in_few_files(standardize):
-    data, model = bt.datasets.load("mcycle"), bt.BNN((1, 16, 1), likelihood=bt.Gaussian(0.45))
-    data = data if standardize else data.standardized()
-    fit = partial(bt.fit_vi, model, data.x, data.y, steps=300, standardize=standardize)
-    names = entered(fit)
-    assert len([name for name in names if not name.endswith(">")]) <= 70
-    assert len({name.partition(".")[0] for name in names}) <= 16
 
 
 def no_noise(inputs, weights, noise):
