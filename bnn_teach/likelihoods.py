@@ -36,14 +36,6 @@ class Likelihood:
         """log p(y_n | outputs_n): (..., N, K) and (N,) -> (..., N)."""
         raise ValueError(f"{type(self).__name__} must define `log_prob(self, outputs, y)`.")
 
-    def rescale(self, outputs: Array, shift: float, factor: float) -> tuple["Likelihood", Array]:
-        """The likelihood and the outputs that describe shift + factor * y.
-
-        This default suits any real y. It moves the first output, and leaves the others alone.
-        """
-        rescaled = Rescaled(self, shift, factor)
-        return rescaled, _with_first(outputs, shift + factor * outputs[..., :1])
-
     def __repr__(self) -> str:
         values = (f"{name}={constant(getattr(self, name)):.3g}" for name in self.learnable)
         return f"{type(self).__name__}({', '.join(values)})"
@@ -74,9 +66,6 @@ class Gaussian(Likelihood):
 
     def fisher(self, outputs: Array) -> Array:
         return np.ones((*outputs.shape, 1)) / self.noise_sd**2
-
-    def rescale(self, outputs: Array, shift: float, factor: float) -> tuple[Likelihood, Array]:
-        return Gaussian(factor * self.noise_sd), shift + factor * outputs
 
 
 @dataclass(frozen=True, repr=False)
@@ -109,9 +98,6 @@ class StudentT(Likelihood):
         """The Hessian is negative at an outlier. This, its expectation, never is."""
         return np.ones((*outputs.shape, 1)) * (self.df + 1) / ((self.df + 3) * self.scale**2)
 
-    def rescale(self, outputs: Array, shift: float, factor: float) -> tuple[Likelihood, Array]:
-        return StudentT(factor * self.scale, self.df), shift + factor * outputs
-
 
 @dataclass(frozen=True, repr=False)
 class Heteroscedastic(Likelihood):
@@ -133,10 +119,6 @@ class Heteroscedastic(Likelihood):
 
     def fisher(self, outputs: Array) -> Array:
         return np.diag([1, 0]) / self.variance(outputs)[..., None, None] + np.diag([0, 2])
-
-    def rescale(self, outputs: Array, shift: float, factor: float) -> tuple[Likelihood, Array]:
-        mean, log_sd = shift + factor * outputs[..., 0], outputs[..., 1] + math.log(factor)
-        return self, np.stack([mean, log_sd], axis=-1)
 
 
 @dataclass(frozen=True, repr=False)
@@ -199,34 +181,6 @@ class Categorical(Likelihood):
 LIKELIHOODS = (Gaussian, StudentT, Heteroscedastic, Poisson, Bernoulli, Categorical)
 
 
-@dataclass(frozen=True)
-class Rescaled(Likelihood):
-    """The distribution of shift + factor * y, by a change of variables."""
-
-    original: Any
-    shift: float
-    factor: float
-    support = "real"
-
-    def log_prob(self, outputs: Array, y: Array) -> Array:
-        return stretched(self.original.log_prob(*self._undo(outputs, y)), self.factor)
-
-    def mean(self, outputs: Array) -> Array:
-        mean = need(self.original, "mean", "A predictive mean")(*self._undo(outputs))
-        return self.shift + self.factor * mean
-
-    def variance(self, outputs: Array) -> Array:
-        variance = need(self.original, "variance", "A predictive sd")(*self._undo(outputs))
-        return self.factor**2 * variance
-
-    def cdf(self, outputs: Array, y: Array) -> Array:
-        return need(self.original, "cdf", "An interval")(*self._undo(outputs, y))
-
-    def _undo(self, outputs: Array, *y: Array) -> tuple[Array, ...]:
-        first, *y_before = ((value - self.shift) / self.factor for value in (outputs[..., :1], *y))
-        return _with_first(outputs, first), *y_before
-
-
 def cdf_at(likelihood: Likelihood, outputs: Array, y: Array) -> Array:
     """The likelihood's `cdf` at any real y. It is asked only about targets that it can take."""
     cdf = need(likelihood, "cdf", "A quantile, an interval or its coverage")
@@ -235,11 +189,6 @@ def cdf_at(likelihood: Likelihood, outputs: Array, y: Array) -> Array:
     if likelihood.support == "positive":
         return np.where(y <= 0, 0.0, cdf(outputs, np.where(y <= 0, 1.0, y)))
     return cdf(outputs, y)
-
-
-def stretched(log_density: Array, factor: float, targets: int = 1) -> Array:
-    """The log density of some targets, after each has been multiplied by `factor`."""
-    return log_density - targets * math.log(factor)
 
 
 def single(outputs: Array) -> Array:
@@ -257,10 +206,6 @@ def student_t_log_density(error: Array, scale: Array, df: Array) -> Array:
 _log_gamma = primitive(lambda x: special.gammaln(x))
 defvjp(_log_gamma, lambda _, x: lambda g: g * special.digamma(x))
 defjvp(_log_gamma, lambda g, _, x: g * special.digamma(x))
-
-
-def _with_first(outputs: Array, first: Array) -> Array:
-    return np.concatenate([first, outputs[..., 1:]], axis=-1)
 
 
 def _check_parameters(likelihood: Likelihood, kind: Any) -> None:

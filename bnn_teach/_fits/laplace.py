@@ -14,7 +14,7 @@ from .. import _checks as checks
 from ..arrays import Array, Seed, Weights, to_layers, to_vector
 from ..beyond import laplace
 from ..joint import log_joint
-from ..likelihoods import Gaussian, stretched
+from ..likelihoods import Gaussian
 from ..network import BNN, family_of
 from .fit_warnings import review
 from .hyperparameters import Hyperparameters
@@ -55,7 +55,7 @@ class LaplaceFit(Fit):
         """MacKay's estimate, in nats and the user's units."""
         height = log_joint(self.model, self.weights, self.x, self.y)
         estimate = laplace.log_evidence(height, self._factor)
-        return float(stretched(estimate, self.scales.y_sd, len(self.y)))
+        return float(self.scales.log_density(estimate, len(self.y)))
 
     @cached_property
     def _factor(self) -> Array:

@@ -128,14 +128,6 @@ def _check_likelihood(likelihood: Any, outputs: Array, y: Array) -> None:
             f"{rule} Each value must depend on its own point and network alone. "
             "Take an output as outputs[..., 0], not outputs[:, 0]."
         )
-    if "rescale" in vars(type(likelihood)):
-        moved, moved_outputs = likelihood.rescale(outputs, 1.0, 3.0)
-        found = moved.log_prob(moved_outputs, 1 + 3 * y) + np.log(3)
-        if not np.allclose(found, whole, equal_nan=True):
-            raise ValueError(
-                f"{name}.rescale does not describe shift + factor * y. Remove it: the default is "
-                "exact for any real y."
-            )
 
 
 def _warn_unless_standard(family: Any) -> None:

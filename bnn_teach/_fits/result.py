@@ -13,8 +13,9 @@ from ..arrays import Array, Seed, Weights
 from ..gaussian import Distribution, Layerwise
 from ..network import BNN, forward_in_chunks, sample_outputs
 from ..predictive import ClassPrediction, ValuePrediction
+from .rescaled import in_users_units
 from .saving import save
-from .scales import Scales, in_users_units, match_columns
+from .scales import Scales, match_columns
 
 History: TypeAlias = dict[str, Array]
 

@@ -1,7 +1,8 @@
 """Between the user's table and the model's arrays: column names, and standardising."""
 
+import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -9,6 +10,28 @@ from .._checks import warn, with_values
 from ..arrays import Array
 from ..likelihoods import Likelihood
 from ..network import BNN
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Scale:
+    """The mean and sd of some values, or of each column. The default changes nothing."""
+
+    mean: Array = 0.0
+    sd: Array = 1.0
+
+    @classmethod
+    def of(cls, values: Array, **fields: Any) -> Self:
+        """A constant is only centred. Rounding gives it an sd of 1e-17, so look at its range."""
+        sd = np.where(np.ptp(values, axis=0) > 0, values.std(0, float), 1.0)
+        return cls(mean=values.mean(0, float), sd=sd[()], **fields)
+
+    def standardised(self, values: Array) -> Array:
+        """Single precision stays single."""
+        single = values.dtype == np.float32
+        return ((values - self.mean) / self.sd).astype(np.float32 if single else float)
+
+    def original(self, standardised: Any) -> Array:
+        return self.mean + self.sd * np.asarray(standardised)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +55,11 @@ class Scales:
         return with_values(model, standardized=standardized)
 
     def inputs(self, x: Array) -> Array:
-        return ((x - self.x_mean) / self.x_sd).astype(x.dtype)
+        return Scale(mean=self.x_mean, sd=self.x_sd).standardised(x)
+
+    def log_density(self, standardised: Array, targets: int = 1) -> Array:
+        """From that of so many standardised targets, that of the user's own."""
+        return standardised - targets * math.log(self.y_sd)
 
 
 def scales_of(likelihood: Likelihood, x: Array, y: Array) -> Scales:
@@ -43,10 +70,8 @@ def scales_of(likelihood: Likelihood, x: Array, y: Array) -> Scales:
             "support = 'real' to the class, and y is rescaled; with 'positive', 'counts' or "
             "'labels' only x is."
         )
-    x_sd = np.where(np.ptp(x, axis=0) == 0, 1.0, x.std(0, float))
-    if likelihood.support != "real":
-        return Scales(x.mean(0, float), x_sd)
-    return Scales(x.mean(0, float), x_sd, float(y.mean()), float(y.std()) if np.ptp(y) else 1.0)
+    of_x, of_y = Scale.of(x), Scale.of(y) if likelihood.support == "real" else Scale()
+    return Scales(of_x.mean, of_x.sd, float(of_y.mean), float(of_y.sd))
 
 
 def warn_unless_standardized(likelihood: Likelihood, x: Array, y: Array) -> None:
@@ -57,17 +82,6 @@ def warn_unless_standardized(likelihood: Likelihood, x: Array, y: Array) -> None
             "This model comes from a fit with standardize=True, so its prior and noise refer to "
             "standardised data, and this data is not. Pass standardize=True here too."
         )
-
-
-def in_users_units(likelihood: Any, outputs: Array, scales: Scales) -> tuple[Any, Array]:
-    """The likelihood and outputs that describe the user's own y."""
-    if (scales.y_mean, scales.y_sd) == (0, 1):
-        return likelihood, outputs
-    if abs(scales.y_mean) > 100 * scales.y_sd:  # single precision would keep little but the mean
-        outputs = outputs.astype(float)
-    # An inherited `rescale` may not suit what a subclass has changed. The default always does.
-    rescale = vars(type(likelihood)).get("rescale", Likelihood.rescale)
-    return rescale(likelihood, outputs, scales.y_mean, scales.y_sd)
 
 
 def column_names(x: Any) -> tuple[str, ...]:

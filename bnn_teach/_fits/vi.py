@@ -14,7 +14,6 @@ from ..beyond.families import AllWeights, Family
 from ..elbo import exact_kl, kl_weights, lrt, reparam, reparam_kl
 from ..gaussian import Distribution, Layerwise, MeanField
 from ..hyperprior import Hyperprior
-from ..likelihoods import stretched
 from ..network import BNN, CHUNK, chunk_sizes, lrt_noise
 from . import variational
 from .fit_warnings import review
@@ -69,7 +68,7 @@ class VIFit(DistributionFit):
                 expected += float(lrt(q, model, x, y, noise))
             else:
                 expected += float(reparam(q, model, x, y, q.noise(samples, rng, x.dtype)))
-        return float(stretched(expected - self.kl(seed=rng), self.scales.y_sd, rows))
+        return float(self.scales.log_density(expected - self.kl(seed=rng), rows))
 
     @property
     def _q(self) -> Distribution:
