@@ -5,6 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from bnn_teach._fits.scales import Scale
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Dataset:
@@ -48,8 +50,8 @@ class Dataset:
         # A plain Dataset: what a subclass knows about the original units no longer holds.
         return Dataset(
             name=self.name,
-            x=_standardize(self.x, like.x),
-            y=self.y if self.classes else _standardize(self.y, like.y),
+            x=Scale.of(like.x).standardised(self.x),
+            y=self.y if self.classes else Scale.of(like.y).standardised(self.y),
             x_names=self.x_names,
             x_units=("sd",) * len(self.x_names),
             y_name=self.y_name,
@@ -74,12 +76,3 @@ class Dataset:
 
     def _select(self, chosen: np.ndarray) -> Self:
         return replace(self, x=self.x[chosen], y=self.y[chosen])
-
-
-def _standardize(values: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    # Rounding gives a constant column an sd of 1e-17, not 0, so look at its range.
-    varies = np.ptp(reference, axis=0) > 0
-    mean = reference.mean(axis=0, dtype=np.float64)
-    sd = np.where(varies, reference.std(axis=0, dtype=np.float64), 1.0)
-    dtype = np.result_type(values, np.float32)
-    return (values - mean.astype(dtype)) / sd.astype(dtype)

@@ -295,7 +295,7 @@ def across_the_gap(*, data: Dataset | None = None) -> Explorer:
     def band(state: State) -> Band:
         samples = 2000 if state.step == state.steps else 100
         prediction = state.fit().predict(x.standardised(grid), samples=samples)
-        return Band(y.at(prediction.mean), y.sd * prediction.epistemic_sd)
+        return Band(y.original(prediction.mean), y.sd * prediction.epistemic_sd)
 
     def comparison(states: dict[str, State]) -> Comparison:
         unfinished = {name for name, state in states.items() if state.step < state.steps}
@@ -329,7 +329,7 @@ def across_the_gap(*, data: Dataset | None = None) -> Explorer:
 
     def setup(axes: list[Axes]) -> None:
         name, highest = ("", 3) if data is None else (y.label() + "\n", 1.5)
-        axes[0].set(ylim=y.at([-top, top]), ylabel=name + "mean ± 2 epistemic sd")
+        axes[0].set(ylim=y.original([-top, top]), ylabel=name + "mean ± 2 epistemic sd")
         axes[1].set(ylim=(-0.05 * y.sd, highest * y.sd), ylabel=y.label("epistemic sd"))
         for ax, letters in zip(axes, (32, 24), strict=True):
             ax.set(xlim=grid[[0, -1]], xlabel=x.label(most=letters))
@@ -349,9 +349,9 @@ def across_the_gap(*, data: Dataset | None = None) -> Explorer:
             plots.points(
                 axes[0], *hidden, color=plots.DATA, marker="x", ms=4, mew=1, label="hidden"
             )
-        ruler = [centre - gap / 2, centre + gap / 2], y.at([-0.84 * top] * 2)
+        ruler = [centre - gap / 2, centre + gap / 2], y.original([-0.84 * top] * 2)
         axes[0].plot(*ruler, "|-", color=plots.DATA, lw=1.5, ms=10)
-        axes[0].text(centre, y.at(-0.8 * top), "gap", ha="center", size=11)
+        axes[0].text(centre, y.original(-0.8 * top), "gap", ha="center", size=11)
         for name, label in NAMES.items():
             look: dict[str, Any] = {"linewidth": 3.5 if name == method else 1.6, "label": label}
             axes[1].plot(grid, found.bands[name].sd, color=colours[name], **look)

@@ -124,13 +124,13 @@ def study_of(data: Dataset | None, group_by: Sequence[str]) -> Study:
     keys = [_key(data, name) for name in names] or [np.arange(len(data.y))]
     x, y, place = _without_test_rows(data, np.column_stack(keys))
     features, typical, beyond = _features(data), np.median(x[place >= 0.4], axis=0), {}
-    for (name, unit, *_), columns, categories in features:
+    for quantity, columns, categories in features:
         if categories:
             typical[columns] = np.eye(len(columns))[0]
             continue
         edge = np.quantile(x[:, columns[0]], 0.8, method="lower")
         if (above := x[:, columns[0]] > edge).any():
-            beyond[f"{name} above {edge:,.12g} {unit}".strip()] = above
+            beyond[f"{quantity.name} above {edge:,.12g} {quantity.unit}".strip()] = above
     splits = {"random rows": "rows"} | ({"whole groups": "groups"} if names else {})
     splits |= {label: label for label in beyond}
     return Study(x, y, place, features, own_data.quantities(data)[-1], typical, splits, beyond)

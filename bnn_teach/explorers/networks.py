@@ -1,6 +1,7 @@
 """The explorers of lecture 06: priors over functions, LRT, and a BNN on the motorcycle data."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -68,7 +69,7 @@ def network_prior(*, data: Dataset | None = None) -> Explorer:
     # The prior is for standardised data, so `grid`, `curves` and `top` are standardised too.
     inputs, top = x.standardised(table.x[:, 0]), max(6, 1.1 * abs(y.standardised(table.y)).max())
     grid = np.linspace(min(-3, 1.05 * inputs.min()), max(3, 1.05 * inputs.max()), 121)
-    along = x.at(grid)
+    along = x.original(grid)
 
     def compute(
         first_sd: float, later_sd: float, width: int, depth: int, activation: str, seed: int
@@ -79,18 +80,18 @@ def network_prior(*, data: Dataset | None = None) -> Explorer:
 
     def setup(axes: list[Axes]) -> None:
         for ax in axes:
-            ax.set(xlim=along[[0, -1]], ylim=y.at([-top, top]), xlabel=x.label())
+            ax.set(xlim=along[[0, -1]], ylim=y.original([-top, top]), xlabel=x.label())
             plain_ticks(ax.xaxis, ax.yaxis)
         axes[0].set(ylabel=y.label(), title=f"{CURVES} draws from the prior")
         axes[1].set_title("The bold one, with noise")
         plots.points(axes[1], table.x, table.y, markersize=4, zorder=1, label="real data")
 
     def draw(axes: list[Axes], curves: NDArray, noise_sd: float, seed: int) -> str:
-        bold, *others = y.at(curves)
+        bold, *others = y.original(curves)
         plots.functions(axes[0], along, others, color=plots.PRIOR, alpha=0.8, linewidth=1.4)
         axes[0].plot(along, bold, color=plots.PRIOR, linewidth=4, label="f from the prior")
         noise = noise_sd * np.random.default_rng(seed).standard_normal(len(inputs))
-        made_up = y.at(np.interp(inputs, grid, curves[0]) + noise)
+        made_up = y.original(np.interp(inputs, grid, curves[0]) + noise)
         axes[1].plot(along, bold, color=plots.PRIOR)
         plots.points(axes[1], table.x, made_up, color=plots.NOISE, ms=5, label="simulated data")
         size, outside = np.sqrt(np.mean(curves**2)), np.mean(np.abs(curves) > top)
@@ -185,7 +186,7 @@ def motorcycle_fit(*, data: Dataset | None = None) -> Explorer:
     # Round the ELBO of a flat fit, which depends on the number of rows and on y's units.
     usual_elbo = _round_limits(len(train.y) * (np.array([-5, -0.5]) - np.log(y.sd)))
     if data is None:
-        y, xlim, ylim, usual_elbo = y._replace(decimals=0), (0, 65), (-200, 150), (-1000, -480)
+        y, xlim, ylim, usual_elbo = replace(y, decimals=0), (0, 65), (-200, 150), (-1000, -480)
     grid, given = np.linspace(*xlim, 100), np.column_stack([train.x, train.y])
 
     def progress(state: Any, diverged: bool = False) -> Progress:
@@ -247,7 +248,7 @@ def motorcycle_fit(*, data: Dataset | None = None) -> Explorer:
         axes[0].plot(grid, found.mean, color=plots.POSTERIOR, label="mean")
         fit = found.fit
         # In y's units, like `fit.elbo()`, and averaged over blocks to calm the noise.
-        elbo = fit.history["objective"] - len(fit.y) * np.log(fit.scales.y_sd)
+        elbo = fit.scales.log_density(fit.history["objective"], len(fit.y))
         starts = np.arange(0, len(elbo), 50)
         sizes = np.diff(starts, append=len(elbo))
         blocks = np.add.reduceat(elbo, starts) / sizes

@@ -1,36 +1,26 @@
 """A reader's own table in an explorer: what can be shown, and in which names and units."""
 
-from dataclasses import replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from matplotlib.axis import Axis, XAxis
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
+from bnn_teach._fits.scales import Scale
 from bnn_teach.datasets import Dataset
 
 FEWEST_ROWS = 10
 
 
-class Quantity(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Quantity(Scale):
     """An input or the target. Without `decimals`, an amount is given to three digits."""
 
     name: str
     unit: str = ""
-    mean: float = 0.0
-    sd: float = 1.0
     decimals: int | None = None
-
-    @classmethod
-    def of(cls, name: str, unit: str, values: NDArray) -> "Quantity":
-        return cls(name, unit, float(values.mean()), float(values.std()))
-
-    def at(self, standardised: Any) -> Any:
-        return self.mean + self.sd * np.asarray(standardised)
-
-    def standardised(self, values: Any) -> Any:
-        return (np.asarray(values) - self.mean) / self.sd
 
     def label(self, words: str = "{}", most: int = 32) -> str:
         """For an axis: the name, in its place among `words`, and then the unit."""
@@ -90,7 +80,8 @@ def checked(data: Any, *, most_rows: int, most_inputs: int = 1) -> Dataset:
 def quantities(data: Dataset) -> list[Quantity]:
     """Each input, and then the target."""
     names, units = (*data.x_names, data.y_name), (*data.x_units, data.y_unit)
-    return list(map(Quantity.of, names, units, [*data.x.T, data.y]))
+    columns = zip([*data.x.T, data.y], names, units, strict=True)
+    return [Quantity.of(values, name=name, unit=unit) for values, name, unit in columns]
 
 
 def span(values: NDArray, margin: float) -> tuple[float, float]:
