@@ -16,9 +16,9 @@ from ..beyond.diagnostics import Diagnostics, diagnose
 from ..joint import log_joint
 from ..network import BNN, forward_in_chunks
 from . import fit_warnings
-from .loop import State, finish, with_states
 from .problem import Problem, prepare
 from .result import Fit, SampleFit
+from .states import State, drained, watched
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -60,7 +60,7 @@ class HMCFit(SampleFit):
         return f"HMCFit({self.model}, {chains} chains of {draws} draws, {self.diagnostics})"
 
 
-@with_states
+@drained
 def fit_hmc(
     model: BNN,
     x: Any,
@@ -77,7 +77,7 @@ def fit_hmc(
     warn: bool = True,
     seed: Seed = 0,
     progress: bool = True,
-) -> HMCFit:
+) -> Iterator[State[HMCFit]]:
     """Draw networks from the exact posterior, and return an HMCFit. Read its `diagnostics`.
 
     draws: transitions that each chain keeps.
@@ -119,7 +119,7 @@ def fit_hmc(
                 built()._warn_unless_mixed()
             yield State(step, warmup + draws, built)
 
-    return finish(states(), progress)
+    return watched(states(), progress)
 
 
 def _probes(problem: Problem) -> Array:

@@ -18,11 +18,12 @@ from ..likelihoods import Gaussian
 from ..network import BNN, family_of
 from .fit_warnings import review
 from .hyperparameters import Hyperparameters
-from .loop import BatchSize, State, finish, with_states
+from .loop import BatchSize
 from .map import MAPFit, find_mode
 from .probes import check_pass
 from .problem import first_weights, prepare
 from .result import Fit
+from .states import State, drained, watched
 
 MOST_WEIGHTS = 5000  # the precision matrix is then 200 MB
 
@@ -75,7 +76,7 @@ class LaplaceFit(Fit):
         return laplace.linearised_outputs(self.model, self.weights, x, shifts)
 
 
-@with_states
+@drained
 def fit_laplace(
     model: BNN,
     x: Any,
@@ -92,7 +93,7 @@ def fit_laplace(
     warn: bool = True,
     seed: Seed = 0,
     progress: bool = True,
-) -> LaplaceFit:
+) -> Iterator[State[LaplaceFit]]:
     """Find the mode, set a Gaussian on it, and return a LaplaceFit.
 
     It works best with a smooth activation, such as the default tanh.
@@ -134,7 +135,7 @@ def fit_laplace(
                 review(fit, fit.x, fit.y)
             yield State(step, total, partial(replace, fit))
 
-    return finish(states(), progress)
+    return watched(states(), progress)
 
 
 def _check_model(model: BNN) -> None:

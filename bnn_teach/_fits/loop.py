@@ -1,49 +1,29 @@
-"""Around `train.ascend`: minibatches, learning rates, history, divergence, progress and Ctrl-C."""
+"""Around `train.ascend`: minibatches, learning rates, history, and divergence."""
 
 import functools
 import math
-import signal
-import sys
-import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, ParamSpec, TypeAlias, TypeVar, cast
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 from autograd import value_and_grad
 from numpy.random import Generator
 
 from .. import _checks as checks, train
-from .._checks import warn
 from ..arrays import Array, Parameters
 from . import fast
 from .hyperparameters import Hyperparameters
 from .problem import Problem
+from .states import State
 
-F = TypeVar("F", covariant=True)
-P = ParamSpec("P")
-Fitter = TypeVar("Fitter", bound=Callable[..., Any])
+F = TypeVar("F")
 BatchSize: TypeAlias = int | Literal["auto"] | None
 Batch: TypeAlias = tuple[Array, Array, float]  # x, y and N / B
 
 AUTO_BATCH = 256
 LOG_RATE = 0.05  # the default learning rate of whatever is a log
 _BY_LAYER = ("mean", "log_variance", "prior_mean", "prior_log_variance")
-_STEP_BY_STEP = object()  # as `progress`, it asks a fit for its states
-
-
-@dataclass(frozen=True)
-class State(Generic[F]):
-    """Where a run stands after `step` of its `steps`."""
-
-    step: int
-    steps: int
-    build: Callable[[], F] = field(repr=False)
-
-    def fit(self) -> F:
-        """The fit so far. It is built only if asked for."""
-        return self.build()
 
 
 def climb(
@@ -153,89 +133,3 @@ def minibatches(x: Array, y: Array, batch_size: BatchSize, rng: Generator) -> It
         for start in range(0, len(y) - size + 1, size):
             rows = order[start : start + size]
             yield x[rows], y[rows], len(y) / size
-
-
-def states_of(fit: Callable[P, F]) -> Callable[P, Iterator[State[F]]]:
-    """From a function that ends in `finish`: one that yields a State after each step."""
-
-    @functools.wraps(fit, assigned=("__module__", "__name__", "__doc__"))
-    def states(*arguments: Any, **options: Any) -> Any:
-        return cast(Any, fit)(*arguments, **options, progress=_STEP_BY_STEP)
-
-    return states
-
-
-def with_states(fit: Fitter) -> Fitter:
-    """Add `.states`. The function stays as it is written, which is what editors show."""
-    vars(fit)["states"] = states_of(fit)
-    return fit
-
-
-def finish(run: Iterator[State[F]], progress: bool) -> F:
-    """Take all the steps behind a progress bar, or as many as come before a Ctrl-C."""
-    run = _interruptible(run)
-    if progress is _STEP_BY_STEP:
-        return cast(F, run)
-    state = next(run)
-    try:
-        with _progress_bar(state.steps, progress) as bar:
-            for state in run:  # noqa: B007  (the last state is the result)
-                bar.update()
-    except KeyboardInterrupt:
-        warn(f"Interrupted after {state.step} of {state.steps} steps: the fit so far.")
-    return state.fit()
-
-
-def _interruptible(run: Iterator[State[F]]) -> Iterator[State[F]]:
-    """Autograd discards a KeyboardInterrupt that lands in some of its lines. Raise it again."""
-    raised: list[KeyboardInterrupt] = []
-
-    def remember(*arguments: Any) -> None:
-        try:
-            usual(*arguments)
-        except KeyboardInterrupt as interrupt:
-            raised.append(interrupt)
-            raise
-
-    while True:
-        usual: Any = signal.getsignal(signal.SIGINT)
-        watching = callable(usual) and threading.current_thread() is threading.main_thread()
-        try:
-            if watching:
-                signal.signal(signal.SIGINT, remember)
-            state = next(run, None)
-        finally:
-            if watching:
-                signal.signal(signal.SIGINT, usual)
-        if raised:
-            raise raised[0]
-        if state is None:
-            return
-        yield state
-
-
-def _progress_bar(steps: int, wanted: bool) -> Any:
-    """It appears after a second, in a terminal or a notebook, and leaves nothing behind."""
-    from tqdm import tqdm  # here, because it is slow to import
-
-    shell = sys.modules["IPython"].get_ipython() if "IPython.display" in sys.modules else None
-    options: dict[str, Any] = {"disable": None if wanted else True}
-    if wanted and hasattr(shell, "kernel"):
-        options = {"file": _Line(), "ncols": 80, "mininterval": 0.25}
-    return tqdm(total=steps, initial=1, delay=1, leave=False, **options)
-
-
-class _Line:
-    """A file whose latest line is one output of the cell. A widget would reopen as an error."""
-
-    encoding, _handle = "utf-8", None
-
-    def write(self, text: str) -> None:
-        shown = {"text/plain": text.strip()}
-        if self._handle is not None and text != "":
-            self._handle.update(shown, raw=True)
-        elif text.strip():
-            self._handle = sys.modules["IPython.display"].display(shown, raw=True, display_id=True)
-
-    def flush(self) -> None:
-        """Each write has been shown already."""

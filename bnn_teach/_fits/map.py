@@ -13,9 +13,10 @@ from ..gaussian import shift_and_scale
 from ..joint import log_joint
 from ..network import BNN
 from .fit_warnings import review
-from .loop import BatchSize, State, climb, finish, minibatches, with_states
+from .loop import BatchSize, climb, minibatches
 from .problem import Problem, first_weights, prepare
 from .result import Fit, SampleFit
+from .states import State, drained, watched
 
 S = TypeVar("S", bound=SampleFit)
 
@@ -37,7 +38,7 @@ class EnsembleFit(SampleFit):
         return SampleFit.predict(self, x, samples=samples, seed=seed)
 
 
-@with_states
+@drained
 def fit_map(
     model: BNN,
     x: Any,
@@ -52,17 +53,17 @@ def fit_map(
     warn: bool = True,
     seed: Seed = 0,
     progress: bool = True,
-) -> MAPFit:
+) -> Iterator[State[MAPFit]]:
     """Find the weights that maximise log p(y | x, w) + log p(w), and return a MAPFit.
 
     Its predictions hold noise but no epistemic uncertainty. The options are those of `fit_vi`.
     """
     problem = prepare(model, x, y, standardize, start, fast, warn, seed)
     weights = first_weights(model, start, problem.rng, problem.x.dtype)
-    return finish(find_mode(MAPFit, problem, weights, steps, batch_size, learning_rate), progress)
+    return watched(find_mode(MAPFit, problem, weights, steps, batch_size, learning_rate), progress)
 
 
-@with_states
+@drained
 def fit_ensemble(
     model: BNN,
     x: Any,
@@ -78,7 +79,7 @@ def fit_ensemble(
     warn: bool = True,
     seed: Seed = 0,
     progress: bool = True,
-) -> EnsembleFit:
+) -> Iterator[State[EnsembleFit]]:
     """Run `fit_map` from several random starts at once, and return an EnsembleFit.
 
     The starts have the prior's mean and sd, or are networks drawn from `start`. The uncertainty
@@ -98,7 +99,7 @@ def fit_ensemble(
             "that start alike stay alike. Lower `members`, or leave out `start`."
         )
     run = find_mode(EnsembleFit, problem, weights, steps, batch_size, learning_rate)
-    return finish(run, progress)
+    return watched(run, progress)
 
 
 def find_mode(

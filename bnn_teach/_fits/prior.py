@@ -1,6 +1,6 @@
 """`fit_prior`: tune the prior and the likelihood's parameters by the SNIS gradient."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,13 +14,14 @@ from ..snis import PER_POINT
 from . import fit_warnings
 from .hyperparameters import Hyperparameters
 from .importance import ImportanceSampler
-from .loop import BatchSize, climb, estimate_once, finish, with_states
+from .loop import BatchSize, climb, estimate_once
 from .problem import Problem, prepare
 from .result import Fit, PriorFit
+from .states import State, drained, watched
 from .vi import VIFit
 
 
-@with_states
+@drained
 def fit_prior(
     model: BNN,
     x: Any,
@@ -42,7 +43,7 @@ def fit_prior(
     warn: bool = True,
     seed: Seed = 0,
     progress: bool = True,
-) -> PriorFit:
+) -> Iterator[State[PriorFit]]:
     """Tune the prior and the noise by SNIS, and return a PriorFit. Pass its `model` to `fit_vi`.
 
     estimator: there is no default, because they climb different things. "score", "reparam" and
@@ -86,7 +87,7 @@ def fit_prior(
         hyper=hyper,
         record=lambda value: {"objective": value} | sampler.sizes,
     )
-    return finish(run, progress)
+    return watched(run, progress)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """`fit_vi`: maximise the ELBO over q."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,10 +18,11 @@ from ..network import BNN, CHUNK, chunk_sizes, lrt_noise
 from . import variational
 from .fit_warnings import review
 from .hyperparameters import Hyperparameters
-from .loop import BatchSize, climb, estimate_once, finish, with_states
+from .loop import BatchSize, climb, estimate_once
 from .probes import agrees_with_forward
 from .problem import Problem, first_weights, prepare
 from .result import DistributionFit, Fit
+from .states import State, drained, watched
 from .variational import as_posterior, is_mean_field
 
 INITIAL_SD = 0.01
@@ -85,7 +86,7 @@ class VIFit(DistributionFit):
         return self.model.forward_lrt(self.posterior, x, lrt_noise(self.model, 1, samples, rng))
 
 
-@with_states
+@drained
 def fit_vi(
     model: BNN,
     x: Any,
@@ -109,7 +110,7 @@ def fit_vi(
     warn: bool = True,
     seed: Seed = 0,
     progress: bool = True,
-) -> VIFit:
+) -> Iterator[State[VIFit]]:
     """Fit a posterior q by maximising the ELBO, and return a VIFit.
 
     family: "mean_field" (independent Gaussians), "full" (any covariance), or your own class.
@@ -180,7 +181,7 @@ def fit_vi(
         hyper=hyper,
         logs=variational.log_fields(kind, model) if kind else ["log_variance"],
     )
-    return finish(run, progress)
+    return watched(run, progress)
 
 
 def _first_q(

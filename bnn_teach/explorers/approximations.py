@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.special import logsumexp
 
 from bnn_teach import BNN, Gaussian, fit_ensemble, fit_hmc, fit_laplace, fit_map, fit_vi, plots
-from bnn_teach._fits.loop import State, states_of
+from bnn_teach._fits.states import State, states_of
 from bnn_teach.beyond import laplace
 from bnn_teach.beyond.diagnostics import Diagnostics, diagnose
 from bnn_teach.beyond.hmc import Point, transition

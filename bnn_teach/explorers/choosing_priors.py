@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from bnn_teach import BNN, Gaussian, Hyperprior, fit_prior, fit_vi, metrics, plots
-from bnn_teach._fits.loop import State, states_of
+from bnn_teach._fits.states import State, states_of
 from bnn_teach._fits.vi import VIFit
 from bnn_teach.explorers.frame import Choice, Explorer, Points, Resample, Slider
 from bnn_teach.explorers.frame.controls import Control

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from bnn_teach import BNN, Gaussian, datasets, fit_laplace, metrics, plots
 from bnn_teach._fits.laplace import LaplaceFit
-from bnn_teach._fits.loop import State, states_of
+from bnn_teach._fits.states import State, states_of
 from bnn_teach.datasets import Dataset, Table
 from bnn_teach.explorers import own_data
 from bnn_teach.explorers.frame import Choice, Explorer, Resample, Slider, Toggle

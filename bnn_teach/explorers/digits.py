@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from scipy import ndimage
 
 from bnn_teach import BNN, Categorical, datasets, fit_vi, metrics, plots
-from bnn_teach._fits.loop import State, states_of
+from bnn_teach._fits.states import State, states_of
 from bnn_teach._fits.vi import VIFit
 from bnn_teach._parts import check_data
 from bnn_teach.arrays import Array

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from bnn_teach import BNN, Gaussian, datasets, fit_vi, metrics, plots
-from bnn_teach._fits.loop import states_of
+from bnn_teach._fits.states import states_of
 from bnn_teach._fits.vi import VIFit
 from bnn_teach.datasets import Dataset
 from bnn_teach.explorers import formulas, own_data

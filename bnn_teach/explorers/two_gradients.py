@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from bnn_teach import BNN, Gaussian, Likelihood, MeanField, elbo, fit_vi, linear, plots
-from bnn_teach._fits.loop import states_of
+from bnn_teach._fits.states import states_of
 from bnn_teach.explorers import formulas
 from bnn_teach.explorers.frame import Choice, Explorer, Resample, Slider, Toggle
 from bnn_teach.explorers.frame.controls import Control

@@ -71,3 +71,7 @@ def test_ctrl_c_stops_a_fit_even_where_a_library_swallows_it(quick_fit, line, re
     with pytest.warns(UserWarning, match="Interrupted after"):
         quick_fit(bt.BNN((1, 2, 1), activation=activation), line.x, line.y, warn=False)
     assert signal.getsignal(signal.SIGINT) is handler
+
+
+def test_states_take_the_options_of_their_fit(plane):
+    assert len(list(bt.fit_map.states(*plane.data, steps=3, progress=False, warn=False))) == 3
