@@ -26,12 +26,14 @@ def ascend(
     caller can draw or stop. `learning_rate` is one number, or one for each flattened value.
     To try another optimiser, pass an `update` with the arguments of `adam_step`.
     """
-    estimate, update = value_and_grad(objective), update or adam.adam_step
+    estimate = value_and_grad(objective)
     values, averages = flatten(parameters), (0, 0)
     for step in range(1, steps + 1):
         value, gradient = estimate(parameters, rng)
         rate = learning_rate * schedule(step - 1, steps)
-        values, averages = update(values, flatten(gradient), averages, step, rate)
+        values, averages = (update or adam.adam_step)(
+            values, flatten(gradient), averages, step, rate
+        )
         parameters, _ = unflatten(values, like=parameters)
         yield value, parameters
 

@@ -13,6 +13,7 @@ from numpy.random import Generator
 from .. import _checks as checks, train
 from ..arrays import Array, Parameters
 from . import fast
+from .formulas import is_replaced
 from .hyperparameters import Hyperparameters
 from .problem import Problem
 from .states import State
@@ -57,8 +58,10 @@ def climb(
         for key, arrays in parameters.items()
     }
     each = train.flatten(rates) if logs and not learning_rate else rate
-    objective, update = problem.quickened(objective), fast.adam_step if problem.fast else None
-    run = train.ascend(objective, parameters, steps, each, problem.rng, update=update)
+    update = fast.adam_step if problem.fast and not is_replaced("adam_step") else None
+    run = train.ascend(
+        problem.quickened(objective), parameters, steps, each, problem.rng, update=update
+    )
     entries: dict[str, list[Any]] = defaultdict(list)
 
     def fit_at(parameters: Parameters, step: int) -> F:

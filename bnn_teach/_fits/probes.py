@@ -82,17 +82,21 @@ def check_gradient(
     name: str, function: Callable[[Any], Array], at: Array, advice: str = _STEPS
 ) -> None:
     """Refuse a function that autograd cannot follow, or that gives it nothing to climb."""
+    if not flatten(gradient_of(name, function, at))[0].any():
+        raise ValueError(f"{name} has a gradient of zero, so nothing would be learnt. {advice}")
+
+
+def gradient_of(name: str, function: Callable[[Any], Array], at: Array) -> Array:
+    """That of the sum of its values, or an error that says how to write it."""
     try:
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
             backward, value = make_vjp(function)(at)
-            gradient = backward(np.ones(np.shape(value)))
+            return backward(np.ones(np.shape(value)))
     except Exception as error:
         raise ValueError(
             f"{name} cannot be differentiated ({type(error).__name__}: {error}). Write it with "
             "autograd.numpy and autograd.scipy, in place of numpy, math and scipy."
         ) from error
-    if not flatten(gradient)[0].any():
-        raise ValueError(f"{name} has a gradient of zero, so nothing would be learnt. {advice}")
 
 
 def _elementwise(name: str, function: Callable[[Array], Array]) -> Callable[[Array], Array]:

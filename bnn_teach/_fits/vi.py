@@ -138,7 +138,7 @@ def fit_vi(
     start: an earlier fit to go on from. Its weights, its scales and its values of what is in
         `learn` are kept. Pass all the data, old and new.
     fast: True swaps the built-in parts for twins with hand-written derivatives. The fit is the
-        same and quicker, but it no longer sees an edit to `lrt_layer`, `kl` or the like.
+        same, and quicker. A formula that you put in with `using` still runs as you wrote it.
     warn: whether to warn of a fit that is flat, or that does not describe its data.
     seed: a number or a numpy Generator.
     progress: whether to show a progress bar. `fit_vi.states(...)` yields each step instead.

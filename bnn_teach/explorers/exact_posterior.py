@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from bnn_teach import Bernoulli, Gaussian, datasets, linear, plots
+from bnn_teach._fits.formulas import formula_error
 from bnn_teach.explorers import formulas
 from bnn_teach.explorers.frame import Choice, Explorer, Points, Resample, Slider
 from bnn_teach.explorers.frame.controls import Control
@@ -90,7 +91,9 @@ def line_posterior(formula: formulas.Formula | None = None) -> Explorer:
             posterior = linear.Normal(*moments)
             np.linalg.cholesky(posterior.covariance)
         except ValueError:
-            raise update.error("must return a symmetric, positive definite covariance.") from None
+            raise formula_error(
+                formula, "must return a symmetric, positive definite covariance."
+            ) from None
         return LineBelief(x, y, posterior, linear.Normal(*right), verdict)
 
     def setup(axes: list[Axes]) -> None:

@@ -15,12 +15,10 @@ If `formula` is None, `value` is the right one and nothing is written. The verdi
 calls is the `min` of theirs.
 """
 
-from collections.abc import Callable, Sequence
-from copy import deepcopy
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property, partial
-from traceback import FrameSummary
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,10 +26,15 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from bnn_teach import plots
-from bnn_teach._tracebacks import own_lines, quoted
+from bnn_teach._fits.formulas import (
+    Formula,
+    Numbers,
+    as_parts,
+    checked_call,
+    refuse_unless_function,
+    trial_numbers,
+)
 
-Formula = Callable[..., Any]
-Numbers = Callable[..., NDArray]
 _TRIALS = 5
 
 
@@ -76,92 +79,35 @@ class Editable:
     returns: str
 
     def __post_init__(self) -> None:
-        if not (self.formula is None or callable(self.formula)):
-            given = f"{self.formula!r:.60}"
-            raise ValueError(f"Pass the function itself, with no brackets, not {given}.")
+        if self.formula is not None:
+            refuse_unless_function(self.formula)
 
     def __call__(self, *arguments: Any) -> Answer:
         right = self.right(*arguments)
         if self.formula is None:
             return Answer(right, right, Verdict.NO_FORMULA)
-        value = self._run(arguments, right)
+        value = checked_call(self.formula, arguments, right, self.returns)
         if not _same(value, right):
             return Answer(value, right, Verdict.DIFFERS)
         return Answer(value, right, Verdict.AGREES if self._passes else Verdict.DIFFERS_ELSEWHERE)
 
-    def error(self, problem: str, lines: Sequence[str] = ()) -> ValueError:
-        """An error that names the reader's function, and quotes these lines or else its last."""
-        name = getattr(self.formula, "__name__", "Your function")
-        if not lines and (code := getattr(self.formula, "__code__", None)):
-            last = max(number or 0 for *_, number in code.co_lines())
-            lines = [quoted(name, FrameSummary(code.co_filename, last, name))]
-        return ValueError("\n".join([f"{name} {problem}", *lines]))
-
     @cached_property
     def _passes(self) -> bool:
-        numbers = partial(_numbers, np.random.default_rng(0))
+        assert self.formula is not None
+        numbers = partial(trial_numbers, np.random.default_rng(0))
         for _ in range(_TRIALS):
             arguments = self.trial(numbers)
             right = self.right(*arguments)
-            if not _same(self._run(arguments, right, " on trial inputs"), right):
+            value = checked_call(self.formula, arguments, right, self.returns, " on trial inputs")
+            if not _same(value, right):
                 return False
         return True
-
-    def _run(self, arguments: tuple[Any, ...], right: Any, where: str = "") -> Any:
-        """The formula's result, which must be finite numbers in the shape of the right one."""
-        assert self.formula is not None
-        with np.errstate(all="ignore"):  # copies, since a formula may write into what it is given
-            found = self.formula(*deepcopy(arguments))
-        if found is None:
-            raise self.error(f"returned nothing{where}. Does it end with `return`?")
-        several = isinstance(right, tuple)
-        parts = found if several and isinstance(found, tuple | list) else [found]
-        given, wanted = (" and ".join(map(_form, each)) for each in (parts, _parts(right)))
-        if given != wanted:
-            raise self.error(f"must return the {self.returns}: {wanted}{where}. It gave {given}.")
-        value = tuple(np.asarray(part, float) for part in parts)
-        if not all(np.isfinite(part).all() for part in value):
-            raise self.error(
-                f"returned NaN or infinity{where}. Does it take the root or the log of a negative "
-                "number, or divide by zero? An exponential can round to zero or to infinity.",
-                self._first_nan(arguments),
-            )
-        return value if several else value[0]
-
-    def _first_nan(self, arguments: tuple[Any, ...]) -> list[str]:
-        """The reader's lines that led to it."""
-        assert self.formula is not None
-        try:
-            with np.errstate(all="raise", under="ignore"):
-                self.formula(*deepcopy(arguments))
-        except FloatingPointError as error:
-            return own_lines(error)
-        return []
-
-
-def _numbers(rng: np.random.Generator, *shape: int) -> NDArray:
-    """Half are negative. In size, half are from 0.4 to 0.8, and half from 1.3 to 2.5."""
-    count = int(np.prod(shape))
-    sign, side = (rng.permutation(np.resize(rng.permutation([-1, 1]), count)) for _ in range(2))
-    return (sign * np.exp(side * rng.uniform(0.25, 0.9, count))).reshape(shape)
-
-
-def _parts(result: Any) -> tuple[Any, ...]:
-    return result if isinstance(result, tuple) else (result,)
-
-
-def _form(part: Any) -> str:
-    try:
-        array = np.asarray(part)
-    except ValueError:
-        return f"a {type(part).__name__} of unlike arrays"
-    return f"shape {array.shape}" if array.dtype.kind in "biuf" else f"{part!r:.40}"
 
 
 def _same(value: Any, right: Any) -> bool:
     return all(
         np.abs(theirs - ours).max() <= 1e-6 * np.abs(ours).max() + 1e-12
-        for theirs, ours in zip(_parts(value), _parts(right), strict=True)
+        for theirs, ours in zip(as_parts(value), as_parts(right), strict=True)
     )
 
 

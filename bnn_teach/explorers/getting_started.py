@@ -4,8 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from bnn_teach import plots
-from bnn_teach.adam import adam_step
+from bnn_teach import adam, plots
 from bnn_teach.explorers.frame import Explorer, Slider
 
 _STEPS = 60
@@ -27,7 +26,7 @@ def adam_descent() -> Explorer:
         path, averages = [np.array(_START)], (0, 0)
         for step in range(1, _STEPS + 1):
             downhill = 2 / len(x) * (y - design @ path[-1]) @ design
-            weights, averages = adam_step(
+            weights, averages = adam.adam_step(
                 path[-1], downhill, averages, step, learning_rate, _MEMORY
             )
             path.append(weights)

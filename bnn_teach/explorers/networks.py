@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from bnn_teach import BNN, Gaussian, datasets, fit_vi, metrics, plots
+from bnn_teach import BNN, Gaussian, datasets, fit_vi, layers, metrics, plots
 from bnn_teach._fits.states import states_of
 from bnn_teach._fits.vi import VIFit
 from bnn_teach.datasets import Dataset
@@ -20,7 +20,6 @@ from bnn_teach.explorers.frame import Choice, Explorer, Points, Resample, Slider
 from bnn_teach.explorers.frame.controls import Control
 from bnn_teach.explorers.own_data import Quantity, plain_ticks, span
 from bnn_teach.gaussian import MeanField
-from bnn_teach.layers import lrt_layer
 
 STEPS, SAMPLES = 1500, 2
 PRIOR_SD, NOISE_SD = 3, 0.45
@@ -121,7 +120,7 @@ def lrt_curves(formula: formulas.Formula | None = None) -> Explorer:
     def trial(numbers: formulas.Numbers) -> tuple[NDArray, MeanField, NDArray]:
         return numbers(5, 4, 2), MeanField(numbers(3, 6), numbers(3, 6)), numbers(5, 4, 6)
 
-    editable = formulas.Editable(formula, lrt_layer, trial, "pre-activations")
+    editable = formulas.Editable(formula, layers.lrt_layer, trial, "pre-activations")
 
     def compute(second: float, prior_sd: float, width: int, seed: int) -> TwoWays:
         model = BNN((1, width, 1), prior_sd=(prior_sd, 1.0))
@@ -213,8 +212,8 @@ def motorcycle_fit(*, data: Dataset | None = None) -> Explorer:
             return
         if learn:  # always from the same start, so that the sliders do not matter
             prior_sd, noise_sd = PRIOR_SD, NOISE_SD
-        layers, likelihood = (1, *depth * [width], 1), Gaussian(noise_sd)
-        model = BNN(layers, activation=activation, likelihood=likelihood, prior_sd=prior_sd)
+        widths, likelihood = (1, *depth * [width], 1), Gaussian(noise_sd)
+        model = BNN(widths, activation=activation, likelihood=likelihood, prior_sd=prior_sd)
         start = partial(
             states_of(fit_vi), steps=STEPS, samples=SAMPLES, standardize=True, warn=False
         )

@@ -12,13 +12,13 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 from scipy import special
 
-from bnn_teach import BNN, Gaussian, Likelihood, MeanField, elbo, fit_vi, linear, plots
+from bnn_teach import BNN, Gaussian, Likelihood, MeanField, elbo, fit_vi, gaussian, linear, plots
 from bnn_teach._fits.states import states_of
 from bnn_teach.explorers import formulas
 from bnn_teach.explorers.frame import Choice, Explorer, Resample, Slider, Toggle
 from bnn_teach.explorers.frame.controls import Control
 from bnn_teach.explorers.limits import reach
-from bnn_teach.gaussian import Layerwise, kl, normal_log_density
+from bnn_teach.gaussian import Layerwise, normal_log_density
 
 NAMES = {
     "reinforce": "REINFORCE",
@@ -236,7 +236,7 @@ def _race(
     def checkpoint(state: Any, step: int) -> list[float]:
         (q,) = state.fit().posterior
         miss = q.mean[:, 0] - exact.mean
-        shortfall = 0.5 * miss @ precision @ miss + kl(
+        shortfall = 0.5 * miss @ precision @ miss + gaussian.kl(
             MeanField(best.mean, q.log_variance[:, 0]), best
         )
         return [step, shortfall, *q.mean[:2, 0]]

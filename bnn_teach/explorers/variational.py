@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from bnn_teach import linear, plots
+from bnn_teach._fits.formulas import formula_error
 from bnn_teach.explorers import formulas
 from bnn_teach.explorers.frame import Explorer, Slider
 from bnn_teach.explorers.limits import reach
@@ -173,7 +174,7 @@ def mean_field_gap(formula: formulas.Formula | None = None) -> Explorer:
             return best
         variances, _, verdict = best_variances(best.exact.covariance)
         if variances.min() <= 0:
-            raise best_variances.error(f"must return positive variances, not {variances}.")
+            raise formula_error(formula, f"must return positive variances, not {variances}.")
         q = linear.Normal(best.exact.mean, np.diag(variances))
         return _approximate(x, best.y, prior_sd, noise_sd, q)._replace(verdict=verdict)
 

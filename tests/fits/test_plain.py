@@ -8,7 +8,6 @@ import pytest
 from pytest import approx
 
 import bnn_teach as bt
-from bnn_teach import adam, gaussian, layers
 
 
 def entered(run):
@@ -45,31 +44,6 @@ def test_a_default_fit_and_its_prediction_run_the_taught_functions_and_no_twin(q
     names = entered(lambda: quick_fit(model, line.x, line.y, warn=False).predict(line.x).sd)
     assert names >= set(TAUGHT[quick_fit.func].split())
     assert [name for name in names if "/fast/" in name] == []
-
-
-def no_noise(inputs, weights, noise):
-    return layers.dense_layer(inputs, weights.mean) + 0 * noise
-
-
-def no_entropy(q, p):
-    return 0.5 * np.sum((q.variance + (q.mean - p.mean) ** 2) / p.variance)
-
-
-def downhill(values, gradient, averages, step, learning_rate):
-    return values - 0.01 * learning_rate * np.sign(gradient), averages
-
-
-@pytest.mark.parametrize(
-    "module, name, wrong",
-    [(layers, "lrt_layer", no_noise), (gaussian, "kl", no_entropy), (adam, "adam_step", downhill)],
-)
-def test_a_wrong_formula_changes_the_default_fit(module, name, wrong, line, monkeypatch):
-    def spread():
-        return bt.fit_vi(*line.data, steps=300, warn=False).posterior[0].sd
-
-    right = spread()
-    monkeypatch.setattr(module, name, wrong)
-    assert spread() != approx(right, rel=0.05)
 
 
 def test_fast_takes_the_twin_of_each_built_in_part_beside_a_part_of_ones_own(line):

@@ -6,10 +6,12 @@ from itertools import chain
 
 import numpy as np
 
+from ... import elbo
 from ...arrays import Array, constant, is_traced
-from ...gaussian import LOG_2PI, MeanField
+from ...gaussian import LOG_2PI, Layerwise, MeanField
 from ...likelihoods import Gaussian
 from ...network import BNN
+from ..formulas import is_replaced
 from .autodiff import attach, sum_to
 
 
@@ -39,6 +41,8 @@ class TwinMeanField(MeanField):
 
 def exact_kl(q: Sequence[MeanField], model: BNN) -> Array:
     """The twin of `elbo.exact_kl`, for a mean-field q with a variance for each weight."""
+    if is_replaced("kl"):
+        return elbo.exact_kl(Layerwise(q), model)
     values, backwards = zip(*map(_kl, q, model.prior), strict=True)
     layers = chain.from_iterable(zip(q, model.prior, strict=True))
     arguments = [array for layer in layers for array in (layer.mean, layer.log_variance)]

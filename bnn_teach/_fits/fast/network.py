@@ -10,6 +10,7 @@ from ...arrays import Array, constant
 from ...gaussian import Layerwise, MeanField
 from ...likelihoods import Gaussian
 from ...network import BNN
+from ..formulas import is_replaced
 from ..working import WorkingModel
 from .autodiff import attach, sum_to
 from .densities import TwinGaussian, TwinMeanField
@@ -23,6 +24,8 @@ class TwinBNN(BNN):
         return self.propagate(x, lambda index, h: dense_layer(h, weights[index]))
 
     def forward_lrt(self, q: Sequence[MeanField], x: Array, noise: Sequence[Array]) -> Array:
+        if is_replaced("lrt_layer"):
+            return super().forward_lrt(q, x, noise)
         return self.propagate(x, lambda index, h: lrt_layer(h, q[index], noise[index]))
 
 
