@@ -50,7 +50,7 @@ def frame_times(explorer: explorers.Explorer) -> tuple[float, float]:
     moves = [
         [{s.name: s.stops[int(place * len(s.stops))]} for place in PLACES]
         for s in sliders(explorer)
-    ] or [[{c.name: stop} for stop in c.stops] for c in explorer.controls]
+    ] or [[{c.name: stop} for stop in c.stops] for c in explorer._scene.controls.values()]
     theirs(explorer, defaults)
     medians = []
     for track in moves:

@@ -17,7 +17,9 @@ from bnn_teach.explorers.frame.stage import WIDTH
 
 
 def sliders(explorer: Explorer) -> list[Slider]:
-    found = [control for control in explorer.controls if isinstance(control, Slider)]
+    found = [
+        control for control in explorer._scene.controls.values() if isinstance(control, Slider)
+    ]
     return [slider for slider in found if not slider.hidden]
 
 

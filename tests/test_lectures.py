@@ -225,7 +225,7 @@ def test_each_try_is_a_setting_that_the_sliders_can_reach(path):
     for cell in read(path).cells:
         if tries := book_settings(cell)["tries"]:
             explorer = getattr(explorers, re.search(r"explorers\.(\w+)", cell.source)[1])()
-            controls = {control.name: control for control in explorer.controls}
+            controls = explorer._scene.controls
             for name, value in (pair for one in tries for pair in one.items()):
                 if name != "way" or "(fits" not in cell.source:  # the lecture names those
                     assert (tuple(value) if isinstance(value, list) else value) in controls[

@@ -36,7 +36,7 @@ def built_in(lecture: Path) -> Iterator[explorers.Explorer]:
 def variations(explorer: explorers.Explorer) -> list[dict]:
     """The defaults, then one control moved at a time."""
     found: list[dict] = [{}]
-    for control in explorer.controls:
+    for control in explorer._scene.controls.values():
         stops = control.stops
         if isinstance(control, explorers.Slider):
             stops = (stops[0], stops[-1])

@@ -25,7 +25,7 @@ def store_stills(model: dict[str, Any], **_: Any) -> None:
         return
     notebook = model["content"]
     outputs = [output for cell in notebook["cells"] for output in cell.get("outputs", [])]
-    shown = [output["data"] for output in outputs if is_explorer(output) and VIEW in output["data"]]
+    shown = [output["data"] for output in outputs if _has_a_still(output)]
     widgets = notebook["metadata"].get("widgets", {})
     before = widgets.get(_STATE, {}).get("state", {})
     states = {k: v for k, v in before.items() if v["state"].get("_dom_classes") != [_MARK]}
@@ -35,6 +35,12 @@ def store_stills(model: dict[str, Any], **_: Any) -> None:
         notebook["metadata"]["widgets"] = widgets
         if not states and len(widgets) == 1:
             del notebook["metadata"]["widgets"]
+
+
+def _has_a_still(output: dict[str, Any]) -> bool:
+    """Whether it is a widget that shows an explorer, or a box of them."""
+    is_box = output.get("metadata", {}).get("image/png", {}).get("explorers")
+    return bool(is_explorer(output) or is_box) and VIEW in output["data"]
 
 
 def _asleep(data: dict[str, Any]) -> dict[str, Any]:

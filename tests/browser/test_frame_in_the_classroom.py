@@ -187,7 +187,7 @@ def train(size):
 explorer = Explorer(train, lambda ax, r: f"result {r}", [Slider("size", "Size", 0, 9, 1)])
 explorer
 """
-    slip = "def own(size):\n    return sise\nExplorer(own, print, explorer.controls)"
+    slip = "def own(size):\n    return sise\nExplorer(own, print, {'size': (0, 1)})"
     with open_cells(lab, browser, slow, slip) as notebook:
         notebook.run_all()
         [early], [error] = notebook.outputs()[1:3]

@@ -69,7 +69,7 @@ def test_on_a_readers_table_they_keep_off_the_templates_test_rows(table, names, 
 
 def test_controls_that_are_greyed_have_no_effect():
     explorer = bt.explorers.concrete_splits(data=bt.datasets.load("mcycle"))
-    before = explorer.set(split=explorer.controls[0].stops[-1]).result.prediction.mean
+    before = explorer.set(split=explorer.controls["split"].options[-1][1]).result.prediction.mean
     assert explorer._scene.idle() == ["prior_sd", "noise_sd", "seed"]
     after = explorer.set(prior_sd=10, noise_sd=1, seed=1).result.prediction.mean
     assert np.array_equal(before, after)

@@ -111,5 +111,5 @@ def test_the_axes_make_room_for_the_posterior_of_your_own_points():
     slope = explorer.set(points=[(0, -3), (0.3, 2.5)], noise_sd=0.1).result.posterior.mean[0]
     assert usual[1] < slope < explorer.figure.axes[0].get_xlim()[1]
     assert "Data: 2 placed by hand" in repr(explorer) and "Points seen" not in repr(explorer)
-    assert explorer.controls[-1].count == "seen"
+    assert explorer._scene.controls["points"].count == "seen"
     assert explorer.set(seen=2, noise_sd=0.3).figure.axes[0].get_xlim() == usual

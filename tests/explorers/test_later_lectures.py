@@ -27,11 +27,13 @@ def test_each_try_can_be_reached_and_one_explorer_is_worked_by_hand(built_in_lec
     path = next(shipped_notebooks().glob(f"lectures/{number}_*.ipynb"))
     cells = [c for c in nbformat.read(path, 4).cells if any(map(is_explorer, c.get("outputs", [])))]
     for cell, explorer in zip(cells, built_in_lecture(number), strict=True):
-        stops = {control.name: control.stops for control in explorer.controls}
+        stops = {control.name: control.stops for control in explorer._scene.controls.values()}
         assert all(
             v in stops[name] for one in book_settings(cell)["tries"] for name, v in one.items()
         )
-    assert any(isinstance(c, Points) for e in built_in_lecture(number) for c in e.controls)
+    assert any(
+        isinstance(c, Points) for e in built_in_lecture(number) for c in e._scene.controls.values()
+    )
 
 
 def test_student_t_follows_a_near_outlier_and_lets_a_far_one_go(at, built_in_lecture):

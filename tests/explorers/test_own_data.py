@@ -60,7 +60,9 @@ def houses():
 
 def words(explorer):
     texts = [text.get_text() for text in explorer.figure.findobj(Text)]
-    return " ".join([*texts, *(control.label for control in explorer.controls), repr(explorer)])
+    return " ".join(
+        [*texts, *(control.label for control in explorer._scene.controls.values()), repr(explorer)]
+    )
 
 
 def placed(explorer):
@@ -128,7 +130,7 @@ def test_the_gaps_handle_lies_at_the_end_of_its_ruler():
 def test_a_column_of_text_is_one_feature_with_a_prediction_for_each_category(houses):
     explorer = bt.explorers.concrete_slices(data=houses)
     ax = explorer.figure.axes[0]
-    assert list(explorer.controls[0].options) == ["site", "area"]
+    assert list(explorer._scene.controls["feature"].options) == ["site", "area"]
     assert [tick.get_text() for tick in ax.get_xticklabels()] == ["south", "east", "north"]
     south, east, north = ax.lines[-1].get_ydata()
     assert [east - south, north - south] == approx([1e5, 0], abs=2e4)

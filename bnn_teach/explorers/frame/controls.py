@@ -6,7 +6,7 @@ Each has a `name` (the argument that it fills), a `label` (what the room reads),
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from numbers import Integral, Real
 from typing import Any
 
@@ -58,8 +58,8 @@ class Slider:
                     f"slider {self.name!r} needs a positive step that gives at most "
                     f"{_MOST_STOPS} stops, not {self.step}"
                 )
-        for field in ("low", "high", "value"):
-            object.__setattr__(self, field, self.check(getattr(self, field)))
+        for name in ("low", "high", "value"):
+            object.__setattr__(self, name, self.check(getattr(self, name)))
 
     @property
     def stops(self) -> tuple[float, ...]:
@@ -169,4 +169,35 @@ class Resample:
         return str(value)
 
 
-Control = Slider | Choice | Toggle | Resample | Hand
+@dataclass(frozen=True)
+class External:
+    """One of ipywidgets' own controls, which shows itself and checks its own value.
+
+    The browser knows a value by its place in `seen`, so it may be of any type.
+    """
+
+    name: str
+    label: str
+    value: Any
+    stand_in: Slider | Choice | Toggle | None
+    seen: list[Any] = field(default_factory=list)
+
+    @property
+    def stops(self) -> tuple[Any, ...]:
+        return self.stand_in.stops if self.stand_in else (self.value,)
+
+    def check(self, value: Any) -> Any:
+        return value
+
+    def text(self, value: Any) -> str:
+        return (
+            f"{value:.3g}" if isinstance(value, float) else getattr(value, "__name__", str(value))
+        )
+
+    def index(self, value: Any) -> int:
+        if value not in self.seen:
+            self.seen.append(value)
+        return self.seen.index(value)
+
+
+Control = Slider | Choice | Toggle | Resample | External | Hand

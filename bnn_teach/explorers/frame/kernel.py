@@ -53,6 +53,12 @@ def note_shown(explorer: object, close: Callable[[], None], after_cell: Callable
             _clear(shell, [_nameless_runs.pop(0)])
 
 
+def in_a_cell() -> bool:
+    """False while the kernel answers a widget's message, or a page that has been reloaded."""
+    shell = _shell()
+    return shell is None or shell.kernel.get_parent().get("msg_type") == "execute_request"
+
+
 def on_screen() -> list[Any]:
     """The explorers that cells have shown, oldest first."""
     return list(_shown)

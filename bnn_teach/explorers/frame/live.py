@@ -37,8 +37,14 @@ _SLOW = 0.25  # a `compute` that takes longer is never run unasked
 class Live:
     """One scene on the screen. Without a loop, each move is worked out to its end at once."""
 
-    def __init__(self, scene: Scene, loop: asyncio.AbstractEventLoop | None) -> None:
-        self.scene, self._loop = scene, loop
+    def __init__(
+        self,
+        scene: Scene,
+        loop: asyncio.AbstractEventLoop | None,
+        on_move: Callable[[set[str]], None] = lambda names: None,
+    ) -> None:
+        """`on_move` is told the controls that were moved in the panel, once the scene has moved."""
+        self.scene, self._loop, self._on_move = scene, loop, on_move
         self._moves: deque[dict[str, Any]] = deque()
         self._prefetch: deque[dict[str, Any]] = deque()
         self._heard: dict[str, int] = {}
@@ -60,6 +66,12 @@ class Live:
         elif self._moves:
             self._work()
 
+    def move(self, changes: dict[str, Any]) -> None:
+        """A move that a widget has made. Called on any thread."""
+        self.receive(
+            {"view": "", "move": 0, "changes": wire.encode(self.scene, changes), "drawn": False}
+        )
+
     def waiting(self) -> dict[str, Any]:
         """The moves that the scene has not yet seen."""
         changes = {k: v for move in list(self._moves) for k, v in move["changes"].items()}
@@ -67,16 +79,18 @@ class Live:
 
     def take_moves(self) -> dict[str, Any] | None:
         """Pass the waiting moves to the scene, and return the last. The latest values win."""
-        move = None
+        move, in_panel = None, set[str]()
         changes: dict[str, Any] = {}
         while self._moves:
             move = self._moves.popleft()
             changes |= move["changes"]
             self._heard[move["view"]] = move["move"]
+            in_panel.update(move["changes"] if move["view"] else ())
         if move:
             self._resting, self._warning, self.when_trained = False, "", None
             self._drop_outdated()
             self.scene.move(wire.decode(self.scene, changes))
+            self._on_move(in_panel)
         return move
 
     def refresh(self) -> None:

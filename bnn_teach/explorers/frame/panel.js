@@ -281,7 +281,8 @@ function pad({ name, label, size, panels }, ui) {
   };
 }
 
-const KINDS = { slider, choice, toggle, resample, points, pad };
+const external = () => () => {}; // ipywidgets shows it
+const KINDS = { slider, choice, toggle, resample, points, pad, external };
 
 // `source` hears `move(changes)`, the `release()` that ends a drag, and `reach(name)`.
 export function mount(parent, spec, source) {

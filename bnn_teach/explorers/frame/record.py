@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from bnn_teach.explorers.frame import kernel, wire
-from bnn_teach.explorers.frame.controls import Control, Slider
+from bnn_teach.explorers.frame.controls import Control, External, Slider
 from bnn_teach.explorers.frame.errors import problem
 from bnn_teach.explorers.frame.live import warning
 from bnn_teach.explorers.frame.pointer import Hand
@@ -26,11 +26,12 @@ from bnn_teach.explorers.frame.stage import DRAFT
 SECONDS, BYTES = 30.0, 4_500_000  # an explorer's share
 
 Values = dict[str, Any]
+_BY_HAND = Hand | External
 
 
 def record_shown(model_id: str, parent: str, code: str, tries: str) -> str:
     """Record the explorer that this widget shows, and return the recording as JSON."""
-    found = [e for e in kernel.on_screen() if e._live and e._live.panel.model_id == model_id]
+    found = [e for e in kernel.on_screen() if e.model_id == model_id]
     return json.dumps(found and record(found[0]._scene, Path(parent), code, json.loads(tries)))
 
 
@@ -39,8 +40,11 @@ def record(scene: Scene, parent: Path, code: str, tries: list[Values]) -> dict[s
 
     The folder is named for `code` and the first picture, so other code or data start afresh.
     """
+    for name, control in scene.controls.items():
+        if isinstance(control, External) and control.stand_in:
+            scene.controls[name] = control.stand_in
     home, spec = dict(scene.values), wire.spec(scene)
-    names = [name for name, control in scene.controls.items() if not isinstance(control, Hand)]
+    names = [name for name, control in scene.controls.items() if not isinstance(control, _BY_HAND)]
     scene.advance()
     mark = hashlib.sha256(code.encode() + scene.picture(DRAFT).tobytes()).hexdigest()[:12]
     log = parent / mark / "frames.jsonl"
@@ -73,7 +77,7 @@ def record(scene: Scene, parent: Path, code: str, tries: list[Values]) -> dict[s
 def plan(scene: Scene, tries: list[Values]) -> list[tuple[int, Values]]:
     """Settings in the order to make them, each with its cost. Those that cost 0 are a must."""
     home = dict(scene.values)
-    levels = {name: _levels(c) for name, c in scene.controls.items() if not isinstance(c, Hand)}
+    levels = {name: _levels(c) for name, c in scene.controls.items() if not isinstance(c, _BY_HAND)}
     # JSON has no tuples, which the options of a choice may be.
     tries = [{k: tuple(v) if isinstance(v, list) else v for k, v in one.items()} for one in tries]
     tries = [scene.check(one) for one in tries]

@@ -1,5 +1,6 @@
 """The picture that stands in for an explorer on GitHub, in a handout, or before it is run."""
 
+import base64
 import io
 from pathlib import Path
 
@@ -46,3 +47,20 @@ def still(scene: Scene, scale: int = SHARP) -> Image.Image:
         place = picture.width / 2, picture.height + row * pitch - 2 * scale
         pen.text(place, line, fill="#333333", font=font, anchor="ms")
     return page
+
+
+def joined(pictures: list[Image.Image], across: bool) -> Image.Image:
+    """Side by side, or one above another."""
+    widths, heights = zip(*(picture.size for picture in pictures), strict=True)
+    size = (sum(widths), max(heights)) if across else (max(widths), sum(heights))
+    page = Image.new("RGB", size, "white")
+    for i, picture in enumerate(pictures):
+        page.paste(picture, (sum(widths[:i]), 0) if across else (0, sum(heights[:i])))
+    return page
+
+
+def png(picture: Image.Image) -> str:
+    """As a cell's output holds it."""
+    buffer = io.BytesIO()
+    picture.save(buffer, "PNG", compress_level=3)
+    return base64.b64encode(buffer.getvalue()).decode()

@@ -1,13 +1,13 @@
 """A scene as JSON, for `panel.js`: its controls, their values, and what goes with a picture.
 
-A choice travels as its index, a handle as one row of points, and points that follow their rule
-as null.
+A choice, or a widget's value, travels as its index; a handle as one row of points; and points
+that follow their rule as null.
 """
 
 from collections.abc import Mapping
 from typing import Any
 
-from bnn_teach.explorers.frame.controls import Choice, Control, Slider, Toggle
+from bnn_teach.explorers.frame.controls import Choice, Control, External, Slider, Toggle
 from bnn_teach.explorers.frame.pointer import Followed, Hand, Handle, Pad, Points
 from bnn_teach.explorers.frame.scene import Scene
 from bnn_teach.explorers.frame.stage import WIDTH
@@ -29,6 +29,8 @@ def encode(scene: Scene, values: Mapping[str, Any]) -> dict[str, Any]:
     def one(control: Control, value: Any) -> Any:
         if isinstance(control, Choice):
             return control.stops.index(value)
+        if isinstance(control, External):
+            return control.index(value)
         if isinstance(control, Handle):
             return [value]
         return None if isinstance(value, Followed) else value
@@ -40,6 +42,8 @@ def decode(scene: Scene, values: Mapping[str, Any]) -> dict[str, Any]:
     def one(control: Control, value: Any) -> Any:
         if isinstance(control, Choice):
             return control.stops[value]
+        if isinstance(control, External):
+            return control.seen[value]
         if isinstance(control, Handle):
             return value[0]
         return Followed() if value is None else value
@@ -48,7 +52,7 @@ def decode(scene: Scene, values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _describe(scene: Scene, control: Control) -> dict[str, Any]:
-    name, kind = control.name, "resample"
+    name, kind = control.name, "external" if isinstance(control, External) else "resample"
     fed = {name} | {
         other for other in scene.controls if name in scene.named.get(f"rule {other}", ())
     }

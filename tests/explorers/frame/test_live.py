@@ -211,7 +211,7 @@ def test_after_a_cell_frames_belong_to_a_new_epoch_and_use_the_new_code(loop, sh
     old = prefetch(explorer, {"on": True})
     settle(loop, explorer)
     factor[0] = 2
-    explorer._note_cell()
+    explorer._live.note_cell()
     new = prefetch(explorer, {"on": True})
     settle(loop, explorer)
     assert old[0][0]["epoch"] < new[0][0]["epoch"] == panel.about["epoch"]
@@ -233,6 +233,6 @@ def test_closing_leaves_no_widget_and_no_work(loop, show):
     before = set(registry)
     explorer, _ = show(lambda count: (step for step in itertools.count()))
     live = explorer._live
-    explorer._close()
+    explorer.close()
     assert set(registry) == before
     assert live._timer is None
