@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
 from numpy.typing import NDArray
 from scipy.special import logsumexp
 
@@ -18,8 +17,8 @@ from bnn_teach.beyond.diagnostics import Diagnostics, diagnose
 from bnn_teach.beyond.hmc import Point, transition
 from bnn_teach.datasets import Dataset
 from bnn_teach.explorers import own_data
-from bnn_teach.explorers.frame import Choice, Explorer, Points, Resample, Slider, Toggle
-from bnn_teach.explorers.frame.controls import Control
+from bnn_teach.explorers.drawing import BLUES, scale_sliders, sd_band, sd_edges
+from bnn_teach.explorers.frame import Choice, Control, Explorer, Points, Resample, Slider, Toggle
 from bnn_teach.explorers.own_data import Quantity, plain_ticks, short, span
 from bnn_teach.gaussian import normal_log_density
 
@@ -29,11 +28,6 @@ GRID = np.linspace(-3, 3, 61)
 CHAINS, WARMUP, TRANSITIONS = 4, 50, 300
 NAMES = {"vi": "mean-field VI", "laplace": "Laplace", "ensemble": "ensemble", "map": "MAP"}
 NAMES["hmc"] = "HMC"
-_BLUES = LinearSegmentedColormap.from_list("posterior", ["white", plots.POSTERIOR])
-_SCALES: list[Control] = [
-    Slider("prior_sd", "Prior sd", 0.5, 3, 1.5, log=True),
-    Slider("noise_sd", "Noise sd", 0.1, 1, 0.4, log=True),
-]
 
 
 @dataclass(frozen=True)
@@ -64,7 +58,7 @@ class OneUnit:
         log_density = height - height.max() - 0.5 * (axis[:, None] - mean) ** 2 / variance
         # The root of the density, so that the tails show.
         image, extent = np.exp(0.5 * log_density), (low, high, low, high)
-        ax.imshow(image, _BLUES, extent=extent, origin="lower", aspect="auto", vmin=0, vmax=1.2)
+        ax.imshow(image, BLUES, extent=extent, origin="lower", aspect="auto", vmin=0, vmax=1.2)
 
 
 class Chains(NamedTuple):
@@ -185,7 +179,7 @@ def hmc_paths() -> Explorer:
     controls: list[Control] = [
         Slider("step_size", "Step size", 0.005, 0.6, 0.08, log=True),
         Slider("steps", "Leapfrog steps", 1, 40, 20, integer=True),
-        *_SCALES,
+        *scale_sliders((0.5, 3, 1.5), (0.1, 1, 0.4)),
         Resample(),
         Points("starts", "Start of a chain", scattered, fewest=CHAINS, most=CHAINS),
     ]
@@ -230,7 +224,7 @@ def laplace_at_the_peak() -> Explorer:
         OneUnit(prior_sd, noise_sd).paint(axes[0], -1, 4)
         plots.ellipse(axes[0], peak.mode, peak.covariance, color=colour)
         plots.points(axes[0], *peak.mode, marker="+", ms=11, label="mode")
-        _shade(axes[1], GRID, peak.bands["exact"], plots.POSTERIOR, label="exact")
+        sd_band(axes[1], GRID, *peak.bands["exact"], label="exact")
         _outline(
             axes[1], GRID, peak.bands["linearised" if linear else "network"], colour, "Laplace"
         )
@@ -239,7 +233,10 @@ def laplace_at_the_peak() -> Explorer:
             f", or {peak.log_evidence + np.log(2):.2f} counting both peaks"
         )
 
-    controls = [*_SCALES, Toggle("linear", "Predict by linearising", True)]
+    controls: list[Control] = [
+        *scale_sliders((0.5, 3, 1.5), (0.1, 1, 0.4)),
+        Toggle("linear", "Predict by linearising", True),
+    ]
     return Explorer(compute, draw, controls, setup=setup, panels=2)
 
 
@@ -340,7 +337,7 @@ def across_the_gap(*, data: Dataset | None = None) -> Explorer:
     def draw(axes: list[Axes], found: Comparison, method: str, noise_sd: float, gap: float) -> str:
         colours = {**plots.COLOURS, "hmc": plots.MUTED if found.caveat else plots.POSTERIOR}
         reference, chosen = found.bands["hmc"], found.bands[method]
-        _shade(axes[0], grid, reference, colours["hmc"])
+        sd_band(axes[0], grid, *reference, color=colours["hmc"])
         _outline(axes[0], grid, chosen, colours[method])
         inputs, targets, kept = rows(gap)
         plots.points(axes[0], inputs[kept], targets[kept], ms=5)
@@ -376,11 +373,6 @@ def across_the_gap(*, data: Dataset | None = None) -> Explorer:
     return Explorer(compute, draw, controls, setup=setup, panels=2, width_ratios=(3, 2))
 
 
-def _shade(ax: Axes, grid: NDArray, band: Band, colour: str, **style: Any) -> None:
-    plots.band(ax, grid, band.mean - 2 * band.sd, band.mean + 2 * band.sd, color=colour, **style)
-
-
 def _outline(ax: Axes, grid: NDArray, band: Band, colour: str, label: str | None = None) -> None:
     ax.plot(grid, band.mean, color=colour, label=label)
-    edges = band.mean + np.outer([-2, 2], band.sd)
-    plots.functions(ax, grid, edges, color=colour, alpha=1, linewidth=1.8, linestyle="--")
+    sd_edges(ax, grid, *band, color=colour, linewidth=1.8, linestyle="--")

@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 from bnn_teach import BNN, Gaussian, Hyperprior, fit_prior, fit_vi, metrics, plots
 from bnn_teach._fits.states import State, states_of
 from bnn_teach._fits.vi import VIFit
-from bnn_teach.explorers.frame import Choice, Explorer, Points, Resample, Slider
-from bnn_teach.explorers.frame.controls import Control
-from bnn_teach.explorers.limits import reach
+from bnn_teach.explorers.drawing import (
+    reach,
+    sd_band,
+)
+from bnn_teach.explorers.frame import Choice, Control, Explorer, Points, Resample, Slider
 from bnn_teach.predictive import ValuePrediction
 
 _X = (-1.8, 0.0, 1.3)
@@ -89,9 +91,8 @@ def _function_axes(ax: Axes) -> None:
 
 
 def _show(ax: Axes, prediction: ValuePrediction, colour: str, label: str) -> None:
-    mean, sd = prediction.mean, prediction.sd
-    plots.band(ax, _GRID, mean - 2 * sd, mean + 2 * sd, color=colour, label=f"{label}, ± 2 sd")
-    ax.plot(_GRID, mean, color=colour, linewidth=1.8)
+    sd_band(ax, _GRID, prediction.mean, prediction.sd, color=colour, label=f"{label}, ± 2 sd")
+    ax.plot(_GRID, prediction.mean, color=colour, linewidth=1.8)
 
 
 _WAYS = (

@@ -15,9 +15,10 @@ from bnn_teach._fits.laplace import LaplaceFit
 from bnn_teach._fits.states import State, states_of
 from bnn_teach.datasets import Dataset, Table
 from bnn_teach.explorers import own_data
-from bnn_teach.explorers.frame import Choice, Explorer, Resample, Slider, Toggle
-from bnn_teach.explorers.frame.controls import Control
+from bnn_teach.explorers.drawing import idle_if_learnt, sd_band
+from bnn_teach.explorers.frame import Choice, Control, Explorer, Resample, Slider, Toggle
 from bnn_teach.explorers.own_data import Quantity, literal, plain_ticks, short, span
+from bnn_teach.plots.calibration import reliability_axes
 from bnn_teach.predictive import ValuePrediction
 
 FEATURES = ("cement", "slag", "fly ash", "water", "plasticiser", "gravel", "sand", "age")
@@ -166,7 +167,7 @@ def concrete_slices(*, data: Dataset | None = None, group_by: Sequence[str] = ()
             plain_ticks(ax.xaxis)
             rug = np.full(len(seen), low + (high - low) / 30)
             plots.points(ax, seen, rug, marker="|", label="values in training")
-        _calibration_axes(axes[1])
+        reliability_axes(axes[1], "level of the interval", "coverage")
 
     def draw(axes: list[Axes], found: Checked, feature: int = 0) -> str:
         (along, inputs), bars = study.slice_through(feature), study.features[feature].categories
@@ -175,18 +176,20 @@ def concrete_slices(*, data: Dataset | None = None, group_by: Sequence[str] = ()
             (curve.sd, plots.NOISE, "± 2 sd, with noise"),
             (curve.epistemic_sd, plots.POSTERIOR, "± 2 epistemic sd"),
         ]:
-            band = along, curve.mean - 2 * sd, curve.mean + 2 * sd
+            look: dict[str, Any] = {"color": colour, "alpha": 0.35, "label": label}
             if bars:
-                axes[0].vlines(*band, color=colour, alpha=0.35, linewidth=14, label=label)
+                axes[0].vlines(along, curve.mean - 2 * sd, curve.mean + 2 * sd, lw=14, **look)
             else:
-                plots.band(axes[0], *band, color=colour, alpha=0.35, label=label)
+                sd_band(axes[0], along, curve.mean, sd, **look)
         axes[0].plot(along, curve.mean, "o" if bars else "-", color=plots.POSTERIOR, label="mean")
         return _report(axes[1], found, target)
 
     names = [feature.quantity.name for feature in study.features]
     shown = _menu("feature", "Feature shown", {name: i for i, name in enumerate(names)})
     controls = [*shown, *_model_controls(learn=False)]
-    return Explorer(compute, draw, controls, setup=setup, panels=2, width_ratios=(3, 2), idle=_idle)
+    return Explorer(
+        compute, draw, controls, setup=setup, panels=2, width_ratios=(3, 2), idle=idle_if_learnt
+    )
 
 
 def concrete_splits(*, data: Dataset | None = None, group_by: Sequence[str] = ()) -> Explorer:
@@ -208,7 +211,7 @@ def concrete_splits(*, data: Dataset | None = None, group_by: Sequence[str] = ()
         axes[0].set(xlim=xlim, ylim=(low, high), title="Mean ± 2 sd")
         axes[0].set(xlabel=target.label("measured {}"), ylabel=target.label("predicted"))
         plain_ticks(axes[0].xaxis, axes[0].yaxis)
-        _calibration_axes(axes[1])
+        reliability_axes(axes[1], "level of the interval", "coverage")
 
     def draw(axes: list[Axes], found: Checked) -> str:
         mean, reach = found.prediction.mean, 2 * found.prediction.sd
@@ -226,7 +229,7 @@ def concrete_splits(*, data: Dataset | None = None, group_by: Sequence[str] = ()
         return _report(axes[1], found, target)
 
     def idle(learn: bool, split: str = "rows") -> list[str]:
-        return _idle(learn) + ["seed"] * (split in study.beyond)
+        return idle_if_learnt(learn) + (["seed"] if split in study.beyond else [])
 
     controls = [*_menu("split", "Hold out", study.splits), *_model_controls(learn=True), Resample()]
     return Explorer(compute, draw, controls, setup=setup, panels=2, width_ratios=(3, 2), idle=idle)
@@ -274,15 +277,6 @@ def _model_controls(*, learn: bool) -> list[Control]:
         Slider("prior_sd", "Prior sd", 0.2, 10, PRIOR_SD, log=True),
         Slider("noise_sd", "Noise sd (standardised)", 0.05, 1, NOISE_SD, log=True),
     ]
-
-
-def _idle(learn: bool) -> list[str]:
-    return ["prior_sd", "noise_sd"] if learn else []
-
-
-def _calibration_axes(ax: Axes) -> None:
-    ax.plot([0, 1], [0, 1], "--", color=plots.MUTED, linewidth=1.2)
-    ax.set(xlim=(0, 1.03), ylim=(0, 1.03), xlabel="level of the interval", ylabel="coverage")
 
 
 def _report(ax: Axes, found: Checked, target: Quantity) -> str:

@@ -17,9 +17,9 @@ from bnn_teach._fits.states import State, states_of
 from bnn_teach._fits.vi import VIFit
 from bnn_teach._parts import check_data
 from bnn_teach.arrays import Array
-from bnn_teach.explorers.frame import Choice, Explorer, Pad, Slider, Toggle
-from bnn_teach.explorers.frame.controls import Control
+from bnn_teach.explorers.frame import Choice, Control, Explorer, Pad, Slider, Toggle
 from bnn_teach.network import lrt_noise
+from bnn_teach.plots.calibration import reliability_axes
 from bnn_teach.predictive import ClassPrediction
 
 Fits = Mapping[str, VIFit]
@@ -48,12 +48,12 @@ def digit_prior() -> Explorer:
 
     def setup(axes: list[Axes]) -> None:
         _confidence_axes(axes[0], top=500)
-        _reliability_axes(axes[1])
+        reliability_axes(axes[1], "confidence", "accuracy")
 
     def draw(axes: list[Axes], result: tuple[ClassPrediction, float, int]) -> str:
         prediction, kl, step = result
         _confidence_histograms(axes[0], prediction, y_test)
-        _reliability(axes[1], prediction, y_test)
+        plots.reliability(axes[1], metrics.reliability(prediction, y_test), diagonal=False)
         return f"step {step} of {steps}; KL {kl:,.0f} nats; {_scores(prediction, y_test)}"
 
     controls: list[Control] = [
@@ -155,7 +155,7 @@ def noisy_digits(fits: Fits | None = None, x: Any = None, y: Any = None) -> Expl
         _image_axes(axes[0], columns=2, rows=3)
         axes[1].set(xlim=(-0.03, 1.03), ylim=(0, 1.03), xlabel="sd of the pixel noise")
         axes[1].set_ylabel("mean over the images")
-        _reliability_axes(axes[2])
+        reliability_axes(axes[2], "confidence", "accuracy")
 
     def draw(axes: list[Axes], prediction: ClassPrediction, way: str, noise_sd: float) -> str:
         at, (accuracy, confidence) = level(noise_sd), curves[way]
@@ -163,7 +163,7 @@ def noisy_digits(fits: Fits | None = None, x: Any = None, y: Any = None) -> Expl
         axes[1].plot(_NOISE_SDS, accuracy, color=plots.TRUTH, label="accuracy")
         axes[1].plot(_NOISE_SDS, confidence, "--", color=plots.POSTERIOR, label="confidence")
         axes[1].plot([_NOISE_SDS[at]] * 2, [0, 1.03], color=plots.DATA, linewidth=1.5)
-        _reliability(axes[2], prediction, y)
+        plots.reliability(axes[2], metrics.reliability(prediction, y), diagonal=False)
         return f"{_scores(prediction, y)}; epistemic {prediction.epistemic_entropy.mean():.2f} nats"
 
     controls: list[Control] = [
@@ -361,12 +361,3 @@ def _confidence_histograms(ax: Axes, prediction: ClassPrediction, y: Array) -> N
     steps, heights = edges.repeat(2)[1:-1], np.repeat(counts, 2, axis=1).clip(min=_NO_IMAGES)
     plots.band(ax, steps, 0.1, heights[0], color=plots.TRUTH, alpha=0.45, label="right")
     ax.plot(steps, heights[1], color=plots.APPROXIMATION, label="wrong")
-
-
-def _reliability_axes(ax: Axes) -> None:
-    ax.plot([0, 1], [0, 1], "--", color=plots.MUTED, linewidth=1.2)
-    ax.set(xlim=(0, 1.03), ylim=(0, 1.03), xlabel="confidence", ylabel="accuracy")
-
-
-def _reliability(ax: Axes, prediction: ClassPrediction, y: Array) -> None:
-    plots.reliability(ax, metrics.reliability(prediction, y), diagonal=False)

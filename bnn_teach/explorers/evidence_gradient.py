@@ -12,18 +12,19 @@ from scipy.special import softmax
 
 from bnn_teach import linear, plots
 from bnn_teach.explorers import formulas
+from bnn_teach.explorers.drawing import (
+    reach,
+    scale_sliders,
+)
 from bnn_teach.explorers.evidence_line import (
     POINTS,
     Relief,
     Surface,
     line_data,
     on_grid,
-    scale_sliders,
     surface_axes,
 )
-from bnn_teach.explorers.frame import Choice, Explorer, Resample, Slider, Toggle
-from bnn_teach.explorers.frame.controls import Control
-from bnn_teach.explorers.limits import reach
+from bnn_teach.explorers.frame import Choice, Control, Explorer, Resample, Slider, Toggle
 from bnn_teach.gaussian import normal_log_density
 from bnn_teach.proposal import PRIOR_SHARE, mixture_log_ratio
 from bnn_teach.snis import effective_sample_size, normalise, snis

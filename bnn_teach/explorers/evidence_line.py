@@ -10,7 +10,6 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from bnn_teach import BNN, Gaussian, linear, plots
-from bnn_teach.explorers.frame import Slider
 from bnn_teach.gaussian import normal_log_density
 from bnn_teach.snis import PER_POINT
 
@@ -31,16 +30,6 @@ def line_data(points: int = POINTS) -> tuple[NDArray, NDArray]:
 
 def line_model(prior_sd: float, noise_sd: float) -> BNN:
     return BNN((1, 1), prior_sd=prior_sd, likelihood=Gaussian(noise_sd))
-
-
-def scale_sliders(
-    prior: tuple[float, float, float], noise: tuple[float, float, float]
-) -> list[Slider]:
-    """The prior's and the noise's sliders, each from (low, high, value)."""
-    return [
-        Slider("prior_sd", "Prior sd", *prior, log=True),
-        Slider("noise_sd", "Noise sd", *noise, log=True),
-    ]
 
 
 @dataclass(frozen=True)

@@ -15,17 +15,16 @@ from numpy.typing import NDArray
 from bnn_teach import BNN, Gaussian, MeanField, linear, plots, proposal as proposals, snis, train
 from bnn_teach._fits.working import WorkingModel
 from bnn_teach.explorers import formulas
+from bnn_teach.explorers.drawing import scale_sliders
 from bnn_teach.explorers.evidence_line import (
     POINTS,
     Relief,
     Surface,
     line_data,
     line_model,
-    scale_sliders,
     surface_axes,
 )
-from bnn_teach.explorers.frame import Choice, Explorer, Resample, Slider
-from bnn_teach.explorers.frame.controls import Control
+from bnn_teach.explorers.frame import Choice, Control, Explorer, Resample, Slider
 from bnn_teach.gaussian import Layerwise
 
 _PROPOSALS = {"the prior": "prior", "as published": "published", "repaired": "repaired"}

@@ -5,16 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from bnn_teach import Bernoulli, Gaussian, datasets, linear, plots
 from bnn_teach._fits.formulas import formula_error
 from bnn_teach.explorers import formulas
-from bnn_teach.explorers.frame import Choice, Explorer, Points, Resample, Slider
-from bnn_teach.explorers.frame.controls import Control
-from bnn_teach.explorers.limits import reach
+from bnn_teach.explorers.drawing import (
+    BLUES,
+    reach,
+    sd_band,
+)
+from bnn_teach.explorers.frame import Choice, Control, Explorer, Points, Resample, Slider
 from bnn_teach.layers import with_ones
 
 _MAP = plots.COLOURS["map"]
@@ -119,9 +121,10 @@ def line_posterior(formula: formulas.Formula | None = None) -> Explorer:
         _magnify(weights, belief)
         belief.verdict.write(data)
         mean, sd = linear.predict(exact, on_grid)
-        total = 1.96 * np.hypot(sd, noise_sd)
-        plots.band(data, grid, mean - total, mean + total, color=plots.NOISE, label="with noise")
-        plots.band(data, grid, mean - 1.96 * sd, mean + 1.96 * sd, alpha=0.15)
+        sd_band(
+            data, grid, mean, np.hypot(sd, noise_sd), 1.96, color=plots.NOISE, label="with noise"
+        )
+        sd_band(data, grid, mean, sd, 1.96, alpha=0.15)
         plots.functions(data, grid[[0, -1]], draws @ on_grid[[0, -1]].T)
         plots.points(data, belief.x, belief.y, label="data")
         if not len(belief.x) and belief.verdict is not formulas.Verdict.DIFFERS:
@@ -200,7 +203,7 @@ def occams_razor() -> Explorer:
         plots.points(fit, x, found.y, label="data")
         fit.plot(grid, on_grid @ found.best_weights[degree], color=_MAP, lw=3.5, label="best fit")
         fit.plot(grid, mean, color=plots.POSTERIOR, label="posterior (95% band) and evidence")
-        plots.band(fit, grid, mean - 1.96 * sd, mean + 1.96 * sd)
+        sd_band(fit, grid, mean, sd, 1.96)
         low = -reach(-1.1 * found.log_evidence.max(), 75)
         scores.set_ylim(low, 25)
         plots.band(scores, [degree - 0.4, degree + 0.4], low, 25, color=plots.MUTED, alpha=0.2)
@@ -227,7 +230,6 @@ def occams_razor() -> Explorer:
 
 SLOPES, BIASES = (-10.0, 4.0), (-6.0, 3.0)
 TEMPERATURES = np.arange(31, 86, 2)  # in °F; the first is that of Challenger's launch
-_BLUES = LinearSegmentedColormap.from_list("posterior", ["white", plots.POSTERIOR])
 
 
 class RiskForecast(NamedTuple):
@@ -289,7 +291,7 @@ def oring_grid() -> Explorer:
         weights, risk = axes
         mass, peak, log_evidence, mean, low, high = forecast
         # As colours and not numbers, which matplotlib would map again at every pixel.
-        colours = _BLUES(mass / mass.max(), bytes=True)
+        colours = BLUES(mass / mass.max(), bytes=True)
         weights.imshow(colours, origin="lower", extent=(*SLOPES, *BIASES), aspect="auto")
         _draw_prior(weights, prior_sd, "prior (95%)")
         plots.points(weights, *peak, color=_MAP, marker="*", ms=14, mew=0)

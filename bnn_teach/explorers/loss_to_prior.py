@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from bnn_teach import Gaussian, datasets, linear, plots
-from bnn_teach.explorers.frame import Explorer, Resample, Slider, Toggle
-from bnn_teach.explorers.frame.controls import Control
+from bnn_teach.explorers.drawing import sd_band
+from bnn_teach.explorers.frame import Control, Explorer, Resample, Slider, Toggle
 
 _MAP = plots.COLOURS["map"]
 _TIMES = np.linspace(0, 60, 200)
@@ -64,8 +64,7 @@ def prior_as_penalty() -> Explorer:
         fit, error = axes
         curve, penalty = on_grid @ ridge.weights, (noise_sd / prior_sd) ** 2
         fit.plot(_TIMES, curve, color=_MAP, label="MAP fit")
-        low, high = curve - 2 * noise_sd, curve + 2 * noise_sd
-        plots.band(fit, _TIMES, low, high, color=plots.NOISE, label="± 2 noise sd")
+        sd_band(fit, _TIMES, curve, noise_sd, color=plots.NOISE, label="± 2 noise sd")
         error.plot([penalty, penalty], [0, 75], color=_MAP, linewidth=1)
         plots.points(error, [penalty, penalty], ridge[1:], color=_MAP, markersize=9)
         gamma = np.format_float_positional(penalty, 2, fractional=False, trim="-")

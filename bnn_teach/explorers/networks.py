@@ -15,9 +15,9 @@ from bnn_teach._fits.states import states_of
 from bnn_teach._fits.vi import VIFit
 from bnn_teach.datasets import Dataset
 from bnn_teach.explorers import formulas, own_data
+from bnn_teach.explorers.drawing import idle_if_learnt, sd_band
 from bnn_teach.explorers.formulas import Verdict
-from bnn_teach.explorers.frame import Choice, Explorer, Points, Resample, Slider, Toggle
-from bnn_teach.explorers.frame.controls import Control
+from bnn_teach.explorers.frame import Choice, Control, Explorer, Points, Resample, Slider, Toggle
 from bnn_teach.explorers.own_data import Quantity, plain_ticks, span
 from bnn_teach.gaussian import MeanField
 
@@ -35,11 +35,6 @@ class TwoWays(NamedTuple):
     curves: dict[str, NDArray]
     pairs: dict[str, NDArray]
     verdict: Verdict
-
-    @property
-    def agrees(self) -> bool:
-        """Whether the reader's formula, if there is one, is the package's LRT."""
-        return self.verdict >= Verdict.AGREES
 
 
 class Progress(NamedTuple):
@@ -242,8 +237,7 @@ def motorcycle_fit(*, data: Dataset | None = None) -> Explorer:
             (np.hypot(found.epistemic_sd, found.noise_sd), plots.NOISE, 0.3, "± 2 sd, with noise"),
             (found.epistemic_sd, plots.POSTERIOR, 0.45, "± 2 epistemic sd"),
         ]:
-            low, high = found.mean - 2 * sd, found.mean + 2 * sd
-            plots.band(axes[0], grid, low, high, color=colour, alpha=alpha, label=label)
+            sd_band(axes[0], grid, found.mean, sd, color=colour, alpha=alpha, label=label)
         axes[0].plot(grid, found.mean, color=plots.POSTERIOR, label="mean")
         fit = found.fit
         # In y's units, like `fit.elbo()`, and averaged over blocks to calm the noise.
@@ -273,10 +267,9 @@ def motorcycle_fit(*, data: Dataset | None = None) -> Explorer:
         Points("points", "Training data", given, most=max(200, len(table.y))),
     ]
 
-    def idle(learn: bool) -> list[str]:
-        return ["prior_sd", "noise_sd"] if learn else []
-
-    return Explorer(compute, draw, controls, setup=setup, panels=2, width_ratios=(5, 2), idle=idle)
+    return Explorer(
+        compute, draw, controls, setup=setup, panels=2, width_ratios=(5, 2), idle=idle_if_learnt
+    )
 
 
 def _round_limits(values: NDArray) -> tuple[float, float]:

@@ -15,9 +15,11 @@ from scipy import special
 from bnn_teach import BNN, Gaussian, Likelihood, MeanField, elbo, fit_vi, gaussian, linear, plots
 from bnn_teach._fits.states import states_of
 from bnn_teach.explorers import formulas
-from bnn_teach.explorers.frame import Choice, Explorer, Resample, Slider, Toggle
-from bnn_teach.explorers.frame.controls import Control
-from bnn_teach.explorers.limits import reach
+from bnn_teach.explorers.drawing import (
+    reach,
+    scale_sliders,
+)
+from bnn_teach.explorers.frame import Choice, Control, Explorer, Resample, Slider, Toggle
 from bnn_teach.gaussian import Layerwise, normal_log_density
 
 NAMES = {
@@ -97,8 +99,7 @@ def gradient_clouds() -> Explorer:
         Slider("dimension", "Number of weights, D", 1, MOST_WEIGHTS, 1, log=True, integer=True),
         Toggle("baseline", "Baseline"),
         _KL,
-        Slider("prior_sd", "Prior sd", 0.5, 5, 1, log=True),
-        Slider("noise_sd", "Noise sd", 0.5, 3, 1, log=True),
+        *scale_sliders((0.5, 5, 1), (0.5, 3, 1)),
         Resample(),
     ]
     return Explorer(_clouds, draw, controls, setup=setup, panels=2)
@@ -206,8 +207,7 @@ def gradient_race() -> Explorer:
         Slider("dimension", "Number of weights, D", 2, 80, 5, log=True, integer=True),
         Slider("learning_rate", "Learning rate", 0.01, 0.3, 0.1, log=True),
         _KL,
-        Slider("prior_sd", "Prior sd", 0.1, 5, 1, log=True),
-        Slider("noise_sd", "Noise sd", 0.2, 3, 0.5, log=True),
+        *scale_sliders((0.1, 5, 1), (0.2, 3, 0.5)),
         Resample(),
     ]
     return Explorer(_race, draw, controls, setup=setup, panels=2, width_ratios=(3, 2))

@@ -9,8 +9,13 @@ from numpy.typing import NDArray
 from bnn_teach import linear, plots
 from bnn_teach._fits.formulas import formula_error
 from bnn_teach.explorers import formulas
+from bnn_teach.explorers.drawing import (
+    reach,
+    scale_sliders,
+    sd_band,
+    sd_edges,
+)
 from bnn_teach.explorers.frame import Explorer, Slider
-from bnn_teach.explorers.limits import reach
 from bnn_teach.gaussian import normal_log_density
 
 # The six made-up points that the lecture also types in.
@@ -18,10 +23,7 @@ X = np.array([0.0, 0.4, 0.8, 1.2, 1.6, 2.0])
 Y = np.array([0.1, 1.2, 0.7, 1.9, 1.6, 2.6])
 HUMP_SD = 0.5
 _LOWEST_ELBO = -30
-_MODEL_CONTROLS = [
-    Slider("prior_sd", "Prior sd", 0.2, 5, 1, log=True),
-    Slider("noise_sd", "Noise sd", 0.2, 2, 0.5, log=True),
-]
+_MODEL_CONTROLS = scale_sliders((0.2, 5, 1), (0.2, 2, 0.5))
 
 
 class Divergences(NamedTuple):
@@ -232,9 +234,6 @@ def _compare(axes: list[Axes], found: Approximation, grid: NDArray, name: str) -
     exact, q, design = found.exact, found.q, linear.design(grid)
     plots.ellipse(axes[0], exact.mean, exact.covariance, fill=True, alpha=0.35, label="posterior")
     plots.ellipse(axes[0], q.mean, q.covariance, color=plots.APPROXIMATION, label=name)
-    mean, sd = linear.predict(exact, design)
-    plots.band(axes[1], grid, mean - 2 * sd, mean + 2 * sd, alpha=0.35)
-    mean, sd = linear.predict(q, design)
-    edges = [mean - 2 * sd, mean + 2 * sd]
-    plots.functions(axes[1], grid, edges, color=plots.APPROXIMATION, alpha=1, linewidth=2.2)
+    sd_band(axes[1], grid, *linear.predict(exact, design), alpha=0.35)
+    sd_edges(axes[1], grid, *linear.predict(q, design), color=plots.APPROXIMATION, linewidth=2.2)
     plots.points(axes[1], found.x, found.y, label="data")

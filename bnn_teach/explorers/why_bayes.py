@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from scipy import special
 
 from bnn_teach import datasets, linear, plots
-from bnn_teach.explorers.frame import Explorer, Resample, Slider, Toggle
-from bnn_teach.explorers.frame.controls import Control
+from bnn_teach.explorers.drawing import sd_band
+from bnn_teach.explorers.frame import Control, Explorer, Resample, Slider, Toggle
 
 # The bins run far past the largest quake, because an empty bin is an observation too.
 MAGNITUDES = np.arange(40, 86) / 10
@@ -239,8 +239,8 @@ def noise_and_ignorance() -> Explorer:
         x, y, mean, epistemic = estimate
         total = np.hypot(epistemic, noise_sd)
         plots.points(fit, x, y, markersize=5 if len(x) <= 60 else 2, zorder=3, label="examples")
-        plots.band(fit, HEIGHTS, mean - 1.96 * total, mean + 1.96 * total, color=plots.NOISE)
-        plots.band(fit, HEIGHTS, mean - 1.96 * epistemic, mean + 1.96 * epistemic, alpha=0.35)
+        sd_band(fit, HEIGHTS, mean, total, 1.96, color=plots.NOISE)
+        sd_band(fit, HEIGHTS, mean, epistemic, 1.96, alpha=0.35)
         fit.plot(HEIGHTS, mean, color=plots.POSTERIOR)
         split.plot(HEIGHTS, epistemic, color=plots.POSTERIOR, label="epistemic")
         split.plot([0, 100], [noise_sd, noise_sd], color=plots.NOISE, label="aleatoric (noise)")

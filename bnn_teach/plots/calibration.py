@@ -32,15 +32,18 @@ def reliability(
             f"Pass the result of metrics.reliability(prediction, y), not a {type(curve).__name__}."
         )
     if diagonal:
-        ax.plot([0, 1], [0, 1], color=MUTED, linestyle="--", linewidth=1.2, zorder=1)
-        ax.set(xlim=(0, 1.03), ylim=(0, 1.03))
-        ax.set(xlabel="stated probability", ylabel="observed frequency")
+        reliability_axes(ax, "stated probability", "observed frequency")
     if intervals:
         low, high = _wilson_interval(curve.observed, curve.counts)
         ax.vlines(curve.expected, low, high, color=color, linewidth=1.5, alpha=0.45)
     look: dict[str, Any] = {"marker": "o", "markersize": 6}
     style = look | normalize_kwargs(style, Line2D)
     return ax.plot(curve.expected, curve.observed, color=color, **style)[0]
+
+
+def reliability_axes(ax: Axes, xlabel: str, ylabel: str) -> None:
+    ax.plot([0, 1], [0, 1], color=MUTED, linestyle="--", linewidth=1.2, zorder=1)
+    ax.set(xlim=(0, 1.03), ylim=(0, 1.03), xlabel=xlabel, ylabel=ylabel)
 
 
 def _wilson_interval(share: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -18,8 +18,18 @@ kernel      interrupts, and closing an explorer whose cell is run again
 explorer    the public face of them all
 """
 
-from bnn_teach.explorers.frame.controls import Choice, Resample, Slider, Toggle
+from bnn_teach.explorers.frame.controls import Choice, Control, Resample, Slider, Toggle
 from bnn_teach.explorers.frame.explorer import Explorer
 from bnn_teach.explorers.frame.pointer import Handle, Pad, Points
 
-__all__ = ["Choice", "Explorer", "Handle", "Pad", "Points", "Resample", "Slider", "Toggle"]
+__all__ = [
+    "Choice",
+    "Control",
+    "Explorer",
+    "Handle",
+    "Pad",
+    "Points",
+    "Resample",
+    "Slider",
+    "Toggle",
+]
