@@ -7,6 +7,7 @@ import html
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from urllib.parse import unquote
 
 import nh3
 from markdown_it import MarkdownIt
@@ -89,6 +90,13 @@ def sanitised(page: str) -> str:
         url_schemes={"http", "https", "ftp", "mailto", "tel", "attachment", "data"},
         link_rel=None,
     )
+
+
+def local_path(address: str) -> str | None:
+    """The file that a link or a picture names: "" for its own page, and None if it is remote."""
+    if re.match(r"(?i)[a-z][a-z\d+.-]*:|//", address):
+        return None
+    return unquote(re.split("[?#]", address)[0])
 
 
 def coloured(code: str, language: str, *_: str) -> str:

@@ -6,12 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import PurePosixPath
-from urllib.parse import unquote
 
 from bs4 import BeautifulSoup
 
 from bnn_teach._classroom.grading.notebook import Cell, parse_notebook, read_notebook
-from bnn_teach._classroom.markdown import to_html
+from bnn_teach._classroom.markdown import local_path, to_html
 from bnn_teach._classroom.own_course import is_notebook
 from bnn_teach._files import naming, shipped_notebooks
 
@@ -56,9 +55,8 @@ def _links(cell: Cell, tags: str) -> Iterator[str]:
     """The local files that a cell points to."""
     if cell.kind == "markdown":
         for tag in BeautifulSoup(to_html(cell.source), "html.parser").select(tags):
-            address = str(tag.get("href") or tag.get("src") or "")
-            if path := re.match(r"(?i)(?![a-z][a-z\d+.-]*:|//)[^#?]+", address):
-                yield unquote(path[0])
+            if path := local_path(str(tag.get("href") or tag.get("src") or "")):
+                yield path
 
 
 def _mentions(text: str) -> Iterator[tuple[str, str]]:

@@ -15,7 +15,7 @@ from nbconvert.filters import ansi2html
 from nbformat import NotebookNode
 
 from bnn_teach._classroom.book.chapter import Chapter, book_settings
-from bnn_teach._classroom.markdown import coloured, sanitised, to_html
+from bnn_teach._classroom.markdown import coloured, local_path, sanitised, to_html
 from bnn_teach._classroom.stills import VIEW, is_explorer
 
 # The forms of an output, in JupyterLab's order of choice.
@@ -147,9 +147,9 @@ def _embedded(address: str, chapter: Chapter, cell: NotebookNode, where: str) ->
             )
         kind, content = next(iter(forms.items()))
         return f"data:{kind};base64,{content}"
-    if re.match(r"(?i)[a-z]+:|//", address):
+    if (path := local_path(address)) is None:
         return address
-    file = chapter.path.parent / unquote(re.split("[?#]", address)[0])
+    file = chapter.path.parent / path
     if not (kind := mimetypes.guess_type(file.name, strict=False)[0] or "").startswith(_MEDIA):
         return ""
     if not file.is_file():

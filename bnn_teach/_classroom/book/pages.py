@@ -16,7 +16,7 @@ from pygments.formatters import HtmlFormatter
 
 from bnn_teach._classroom.book import cells, search
 from bnn_teach._classroom.book.chapter import FILES, Chapter
-from bnn_teach._classroom.markdown import definitions
+from bnn_teach._classroom.markdown import definitions, local_path
 
 MARK = '<meta name="generator" content="bnn-teach">'
 _HERE = Path(__file__).parent
@@ -81,14 +81,15 @@ def _mend_links(book: list[_Page]) -> None:
     for page in book:
         for link in page.body("a", href=True):
             href = str(link["href"])
-            if re.match(r"(?i)(?!attachment:|data:)[a-z]+:|//", href):
+            path, place = local_path(href), href.partition("#")[2]
+            if path is None:
+                if href.lower().startswith(("attachment:", "data:")):  # no browser opens these
+                    del link["href"]
                 continue
-            path, _, place = href.partition("#")
-            name = unquote(path.partition("?")[0]).rpartition("/")[2]
-            target = named.get(name) if path else page.chapter
+            target = named.get(path.rpartition("/")[2]) if path else page.chapter
             del link["href"]
             if target and places[target.name] & {place, unquote(place)}:
-                link["href"] = quote(target.name) * bool(path) + f"#{place}" * bool(place)
+                link["href"] = (quote(target.name) if path else "") + (f"#{place}" if place else "")
             elif target:
                 words = f"{page.chapter.path}: the link to {unquote(href)} names no heading."
                 logging.getLogger(__name__).warning(words)
