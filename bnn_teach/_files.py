@@ -9,7 +9,9 @@ import secrets
 import statistics
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 
 @contextmanager
@@ -112,6 +114,28 @@ def read_csv_text(
         )
     # Files that were joined have a byte-order mark in the middle too; DOS ends one with Ctrl-Z.
     return _unwrap(re.sub("[\ufeff\x1a]", "", text)), encoding
+
+
+def csv_rows(
+    file: object, lines: Iterable[str], separator: str, **dialect: Any
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row's cells, after the number of the line that it starts on."""
+    # A quote that is never closed swallows this last line, which the text cannot hold.
+    reader = csv.reader(chain(lines, ["\0"]), delimiter=separator, **dialect)
+    line = 1
+    try:
+        for cells in reader:
+            if cells == ["\0"]:
+                return
+            if cells and cells[-1].endswith("\0"):
+                raise ValueError(f'{file}, line {line}: a quote (") is never closed. Remove it.')
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise ValueError(
+            f"{file}, line {line}: a cell is over the limit of {csv.field_size_limit():,} "
+            'characters. Is a quote (") never closed?'
+        ) from error
 
 
 def _unwrap(text: str) -> str:

@@ -125,9 +125,9 @@ def read_sheet(
         text = sources.decode(path, encoding, notes)
         tops = {s: sources.top_rows(name, text, s, HEADER_WITHIN) for s in SEPARATORS}
         if text.strip() and not any(tops.values()):
-            sources.text_rows(name, text, ",")  # says why
+            list(sources.text_rows(name, text, ","))  # says why
         separator, start = _locate_header(name, tops, names, spaces=" ")
-        rows = sources.text_rows(name, text, separator)
+        rows = list(sources.text_rows(name, text, separator))
     if title := [row.line for row in rows if row.line < start and row.filled]:
         notes.append(f"Skipped the text above the header ({on_lines(title)}).")
     header, *rows = [row for row in rows if row.line >= start]

@@ -1,6 +1,5 @@
 """Rows of cells, and how a text file is split into them."""
 
-import csv
 import datetime
 import io
 import os
@@ -14,11 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bnn_teach._files import read_csv_text
+from bnn_teach._files import csv_rows, read_csv_text
 from bnn_teach.datasets.tables.numbers import Stored
 
 MAX_BYTES = 20_000_000
-END = "\0"
 
 
 class Row(NamedTuple):
@@ -59,36 +57,20 @@ def decode(path: Path, encoding: str | None, notes: list[str]) -> str:
     return text
 
 
-def text_rows(file: str, text: str, separator: str) -> list[Row]:
-    *rows, last = _split(file, f"{text}\n{END}", separator)
-    if last.cells != [END]:
-        raise ValueError(f'{file}, line {last.line}: a quote (") is never closed. Remove it.')
-    return rows
+def text_rows(file: str, text: str, separator: str) -> Iterator[Row]:
+    lines: Iterator[str] = io.StringIO(text, newline=None)
+    if separator == " ":
+        lines = (line.strip().removeprefix("# ") + "\n" for line in lines)
+    for line, cells in csv_rows(file, lines, separator, skipinitialspace=True):
+        yield Row(line, [tidy(cell) for cell in cells], cells)
 
 
 def top_rows(file: str, text: str, separator: str, count: int) -> list[Row]:
     """As many as can be read: under a wrong separator, a stray quote can swallow the file."""
     rows: list[Row] = []
     with suppress(ValueError):
-        rows.extend(islice(_split(file, text, separator), count))
+        rows.extend(islice(text_rows(file, text, separator), count))
     return rows
-
-
-def _split(file: str, text: str, separator: str) -> Iterator[Row]:
-    lines: Iterator[str] = io.StringIO(text, newline=None)
-    if separator == " ":
-        lines = (line.strip().removeprefix("# ") + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    line = 1
-    try:
-        for cells in reader:
-            yield Row(line, [tidy(cell) for cell in cells], cells)
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise ValueError(
-            f"{file}, line {line}: a cell is over the limit of {csv.field_size_limit():,} "
-            'characters. Is a quote (") never closed?'
-        ) from error
 
 
 def text_of(value: Any) -> str:

@@ -6,6 +6,7 @@ import io
 import pytest
 
 from bnn_teach._classroom.grading.assignment import Assignment
+from bnn_teach._classroom.grading.course.overrides import MarksFile
 from bnn_teach._classroom.grading.course.roster import Roster
 from bnn_teach._classroom.grading.course.submissions import Student
 from bnn_teach._classroom.grading.folder import Folder
@@ -194,3 +195,10 @@ def test_split_names_are_importable_and_other_cells_stay_as_they_were(tmp_path):
 def test_anonymous_submissions_are_named_as_the_cause(tmp_path):
     with pytest.raises(ValueError, match="anonymous"):
         fill(tmp_path, CANVAS.encode(), [Student("anon_Xy", "anon_Xy")])
+
+
+def test_a_quote_that_is_never_closed_does_not_swallow_the_rows_below_it(tmp_path):
+    path = tmp_path / "overrides.csv"
+    path.write_text(OVERRIDES.replace('bien"', "bien"), encoding="utf-8")
+    with pytest.raises(ValueError, match="line 2: a quote .* is never closed"):
+        MarksFile(path)

@@ -1,14 +1,15 @@
 """Rosters and other CSV files, as spreadsheets save them."""
 
-import csv
 import io
 import re
 import unicodedata
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
-from bnn_teach._files import read_csv_text
+from bnn_teach._files import csv_rows, read_csv_text
 
 from ..notebook import MEGABYTE
 from .submissions import name_key
@@ -41,17 +42,18 @@ def read_csv(path: Path, is_header: Callable[[set[str]], bool], wanted: str) -> 
     """`is_header` gets each `name_key` in a row. `wanted` describes such a row, for the error."""
     text, _ = read_csv_text(path, MAX_TABLE_BYTES)
     for delimiter in ",;\t|":
-        try:
-            rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter))
-        except csv.Error:
-            continue
-        for start, header in enumerate(rows[:HEADER_WITHIN]):
+        rows = (cells for _, cells in csv_rows(path, io.StringIO(text, newline=""), delimiter))
+        top: list[list[str]] = []
+        with suppress(ValueError):  # under a wrong delimiter, a stray quote can swallow the file
+            top.extend(islice(rows, HEADER_WITHIN))
+        for start, header in enumerate(top):
             if is_header({name_key(cell) for cell in header}):
-                return _table(path, rows, start, delimiter)
+                return _table(path, text, start, delimiter)
     raise ValueError(f"{path} has no header row with {wanted}")
 
 
-def _table(path: Path, rows: list[list[str]], start: int, delimiter: str) -> CsvFile:
+def _table(path: Path, text: str, start: int, delimiter: str) -> CsvFile:
+    rows = [cells for _, cells in csv_rows(path, io.StringIO(text, newline=""), delimiter)]
     header = [cell.strip() for cell in rows[start]]
     while not header[-1]:
         header.pop()
