@@ -1,26 +1,23 @@
 """Read a lecturer's own course from a folder or a zip, whole, before any of it is installed."""
 
 import os
-import re
-import stat
 import unicodedata
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path, PureWindowsPath
+from typing import IO
 
-from bnn_teach._classroom.grading.course.download import name_in_zip
+from bnn_teach._classroom.archives import is_litter, members, open_zip
 from bnn_teach._classroom.grading.master import gives_away
 from bnn_teach._classroom.grading.notebook import MEGABYTE
 
 PARTS = ("lectures", "homework", "appendix")
 MOST_FILES, MOST_BYTES = 2000, 500 * MEGABYTE
-# Hidden files, and what Python, macOS, Windows and Office leave in a folder.
-_LITTER = re.compile(r"\..*|__pycache__|__MACOSX|Thumbs\.db|desktop\.ini|~\$.*")
 # Never installed, but a master's copy in it reaches whoever gets the folder or the zip.
 _CHECKPOINTS = ".ipynb_checkpoints"
-_Entry = tuple[str, int, Callable[[], bytes]]  # a name, a size, and how to read it
+_Entry = tuple[str, int, Callable[[], IO[bytes]]]  # a name, a size, and how to open it
 
 
 def read(source: Path) -> dict[str, bytes]:
@@ -30,14 +27,14 @@ def read(source: Path) -> dict[str, bytes]:
     elif not source.exists():
         raise FileNotFoundError(f"There is no folder or zip {source}. Give its place with --from.")
     else:
-        try:
-            with zipfile.ZipFile(source) as archive:
+        damaged = ValueError(
+            f"{source} cannot be read as a zip. Give a folder, or a whole zip with no password."
+        )
+        with open_zip(source, damaged) as archive:
+            try:
                 files = _unwrap(_load(source, _in_zip(archive)))
-        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-            raise ValueError(
-                f"{source} cannot be read as a zip ({error}). Give a folder, or a whole zip with "
-                "no password."
-            ) from None
+            except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
+                raise damaged from None
     if masters := [f"{name} ({why})" for name in files if (why := gives_away(name, files[name]))]:
         raise ValueError(
             f"{source} holds answers, so nothing was installed: {'; '.join(masters)}. Keep masters "
@@ -54,7 +51,7 @@ def is_notebook(name: str) -> bool:
 
 
 def _wanted(step: str) -> bool:
-    return step == _CHECKPOINTS or not _LITTER.fullmatch(step)
+    return step == _CHECKPOINTS or not is_litter(step)
 
 
 def _in_folder(folder: Path, root: Path, prefix: str = "") -> Iterator[_Entry]:
@@ -63,7 +60,7 @@ def _in_folder(folder: Path, root: Path, prefix: str = "") -> Iterator[_Entry]:
         if not Path(os.path.realpath(path)).is_relative_to(root):
             raise _leaves(name, root)
         if path.is_file():
-            yield name, path.stat().st_size, path.read_bytes
+            yield name, path.stat().st_size, partial(path.open, "rb")
         elif path.is_dir() and not path.is_symlink():
             yield from _in_folder(path, root, f"{name}/")
         else:
@@ -71,14 +68,12 @@ def _in_folder(folder: Path, root: Path, prefix: str = "") -> Iterator[_Entry]:
 
 
 def _in_zip(archive: zipfile.ZipFile) -> Iterator[_Entry]:
-    for member in archive.infolist():
-        name = name_in_zip(member)
-        path = PureWindowsPath(name)  # for which either slash parts the folders
-        steps_out = ".." in path.parts or path.anchor or ":" in name
-        if steps_out or stat.S_ISLNK(member.external_attr >> 16):
-            raise _leaves(name, archive.filename)
-        if not name.endswith(("/", "\\")) and all(map(_wanted, path.parts)):
-            yield path.as_posix(), member.file_size, partial(archive.read, member)
+    for member in members(archive):
+        path = PureWindowsPath(member.name)  # which also knows a drive
+        if ".." in path.parts or path.anchor or ":" in member.name or member.is_link:
+            raise _leaves(member.name, archive.filename)
+        if not member.name.endswith("/") and all(map(_wanted, path.parts)):
+            yield path.as_posix(), member.size, member.open
 
 
 def _leaves(name: str, source: object) -> ValueError:
@@ -89,7 +84,7 @@ def _leaves(name: str, source: object) -> ValueError:
 
 
 def _load(source: Path, entries: Iterator[_Entry]) -> dict[str, bytes]:
-    readers: dict[str, Callable[[], bytes]] = {}
+    readers: dict[str, Callable[[], IO[bytes]]] = {}
     folded: dict[str, str] = {}
     total = 0
     for name, size, reader in entries:
@@ -104,7 +99,11 @@ def _load(source: Path, entries: Iterator[_Entry]) -> dict[str, bytes]:
                 f"{source} is over the limit for a course: {MOST_FILES:,} files and "
                 f"{MOST_BYTES // MEGABYTE} MB. Give the course's own folder, with nothing else."
             )
-    return {name: readers[name]() for name in sorted(readers)}
+    files = {}
+    for name in sorted(readers):
+        with readers[name]() as stream:
+            files[name] = stream.read()
+    return files
 
 
 def _unwrap(files: dict[str, bytes]) -> dict[str, bytes]:

@@ -6,12 +6,12 @@ import re
 import unicodedata
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import IO
 
+from ...archives import is_litter, members, open_zip
 from ..notebook import MAX_NOTEBOOK_BYTES, MEGABYTE, refuse_if_large
 
 MAX_ZIP_BYTES = 2000 * MEGABYTE
@@ -57,11 +57,8 @@ class File:
         """The files inside it if it is a zip, and otherwise itself."""
         if self.inner or not self.name.lower().endswith(".zip"):
             return [self]
-        data = self.read()
-        try:
-            archive = zipfile.ZipFile(io.BytesIO(data))
-        except Exception:  # a flipped bit can raise nearly anything
-            raise Unreadable("unreadable file: the zip is damaged") from None
+        damaged = Unreadable("unreadable file: the zip is damaged")
+        archive = open_zip(io.BytesIO(self.read()), damaged)
         return [replace(file, parts=self.parts, inner=file.name) for file in _zip_files(archive)]
 
 
@@ -79,13 +76,8 @@ def open_download(path: Path, leave_out: list[Path]) -> Iterator[list[File]]:
             "unpack it and give the folder"
         )
     else:
-        try:
-            archive = zipfile.ZipFile(path)
-        except PermissionError:
-            raise
-        except Exception:  # a flipped bit can raise nearly anything
-            raise ValueError(f"{path} is not a zip, or is damaged: download it again") from None
-        with archive:
+        damaged = ValueError(f"{path} is not a zip, or is damaged: download it again")
+        with open_zip(path, damaged) as archive:
             yield _zip_files(archive)
 
 
@@ -94,9 +86,9 @@ def _folder_files(root: Path, leave_out: set[Path]) -> list[File]:
     for folder, folders, names in os.walk(root):
         here = Path(folder)
         folders[:] = [
-            f for f in folders if not _is_junk(f) and (here / f).resolve() not in leave_out
+            f for f in folders if not is_litter(f) and (here / f).resolve() not in leave_out
         ]
-        for path in (here / name for name in (*folders, *names) if not _is_junk(name)):
+        for path in (here / name for name in (*folders, *names) if not is_litter(name)):
             parts = _clean(path.relative_to(root).as_posix())
             if path.is_dir():
                 files.append(_disk_file(path, (*parts, "")))
@@ -111,24 +103,13 @@ def _disk_file(path: Path, parts: tuple[str, ...]) -> File:
     return File(parts, status.st_size, (status.st_mtime,), lambda: path.open("rb"))
 
 
-def name_in_zip(entry: zipfile.ZipInfo) -> str:
-    if not entry.flag_bits & 0x800:  # macOS writes UTF-8 and does not say so
-        with suppress(UnicodeError):
-            return entry.filename.encode("cp437").decode("utf-8")
-    return entry.filename
-
-
 def _zip_files(archive: zipfile.ZipFile) -> list[File]:
     _refuse_if_many(len(archive.infolist()))
     files = []
-    for entry in archive.infolist():
-        name = name_in_zip(entry)
+    for name, size, changed, opener, _ in members(archive):
         parts = _clean(name)
-        if parts and not any(map(_is_junk, parts)):
-            parts += ("",) * name.endswith(("/", "\\"))
-            files.append(
-                File(parts, entry.file_size, entry.date_time, partial(archive.open, entry))
-            )
+        if parts and not any(map(is_litter, parts)):
+            files.append(File((*parts, "") if name.endswith("/") else parts, size, changed, opener))
     return sorted(files, key=lambda file: file.parts)
 
 
@@ -144,8 +125,3 @@ def _clean(name: str) -> tuple[str, ...]:
     name = re.sub(r"[\x00-\x1f\ud800-\udfff]", "_", unicodedata.normalize("NFC", name))
     parts = re.split(r"[/\\]", name)
     return tuple(part for part in parts if not re.fullmatch(r"[. ]*|[A-Za-z]:", part))
-
-
-def _is_junk(name: str) -> bool:
-    known = ("__macosx", "__pycache__", "thumbs.db", "desktop.ini", "site-packages")
-    return name.startswith((".", "~$")) or name.lower() in known
