@@ -14,10 +14,10 @@ from .course.overrides import CONFIRM, MarkRow, MarksFile
 from .course.submissions import Student, name_key
 from .decisions import PENALTY, TOTAL, Decision, Question, Snapshot, snapshots, standing
 from .folder import Folder
+from .migration import EarlierFolder, judged_key, merged_key
 from .record import read_record
 from .results import Result
 from .scores import number, plural
-from .upgrade import EarlierFolder, judged_key, merged_key
 
 NOWHERE = Snapshot((), "", "", 0.0, None)
 
