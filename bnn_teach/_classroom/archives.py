@@ -13,11 +13,15 @@ _LITTER = re.compile(r"(?is)\..*|~\$.*|__pycache__|__macosx|thumbs\.db|desktop\.
 
 
 class Member(NamedTuple):
-    name: str  # with a slash between folders, and after a folder's own name
+    name: str  # with either kind of slash between folders
     size: int
     changed: tuple[float, ...]
     open: Callable[[], IO[bytes]]
     is_link: bool
+
+    @property
+    def is_folder(self) -> bool:
+        return self.name.endswith(("/", "\\"))
 
 
 def is_litter(name: str) -> bool:
@@ -42,4 +46,4 @@ def members(archive: zipfile.ZipFile) -> Iterator[Member]:
             with suppress(UnicodeError):
                 name = name.encode("cp437").decode("utf-8")
         opener, is_link = partial(archive.open, entry), stat.S_ISLNK(entry.external_attr >> 16)
-        yield Member(name.replace("\\", "/"), entry.file_size, entry.date_time, opener, is_link)
+        yield Member(name, entry.file_size, entry.date_time, opener, is_link)

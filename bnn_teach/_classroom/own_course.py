@@ -1,5 +1,6 @@
 """Read a lecturer's own course from a folder or a zip, whole, before any of it is installed."""
 
+import io
 import os
 import unicodedata
 import zipfile
@@ -60,7 +61,7 @@ def _in_folder(folder: Path, root: Path, prefix: str = "") -> Iterator[_Entry]:
         if not Path(os.path.realpath(path)).is_relative_to(root):
             raise _leaves(name, root)
         if path.is_file():
-            yield name, path.stat().st_size, partial(path.open, "rb")
+            yield name, path.stat().st_size, partial(io.FileIO, path)
         elif path.is_dir() and not path.is_symlink():
             yield from _in_folder(path, root, f"{name}/")
         else:
@@ -69,10 +70,10 @@ def _in_folder(folder: Path, root: Path, prefix: str = "") -> Iterator[_Entry]:
 
 def _in_zip(archive: zipfile.ZipFile) -> Iterator[_Entry]:
     for member in members(archive):
-        path = PureWindowsPath(member.name)  # which also knows a drive
+        path = PureWindowsPath(member.name)  # for which either slash parts the folders
         if ".." in path.parts or path.anchor or ":" in member.name or member.is_link:
             raise _leaves(member.name, archive.filename)
-        if not member.name.endswith("/") and all(map(_wanted, path.parts)):
+        if not member.is_folder and all(map(_wanted, path.parts)):
             yield path.as_posix(), member.size, member.open
 
 

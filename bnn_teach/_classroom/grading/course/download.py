@@ -106,10 +106,11 @@ def _disk_file(path: Path, parts: tuple[str, ...]) -> File:
 def _zip_files(archive: zipfile.ZipFile) -> list[File]:
     _refuse_if_many(len(archive.infolist()))
     files = []
-    for name, size, changed, opener, _ in members(archive):
-        parts = _clean(name)
+    for member in members(archive):
+        parts = _clean(member.name)
         if parts and not any(map(is_litter, parts)):
-            files.append(File((*parts, "") if name.endswith("/") else parts, size, changed, opener))
+            parts = (*parts, "") if member.is_folder else parts
+            files.append(File(parts, member.size, member.changed, member.open))
     return sorted(files, key=lambda file: file.parts)
 
 
