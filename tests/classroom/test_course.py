@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from bnn_teach._classroom import course
-from bnn_teach._files import shipped_notebooks
 
 LECTURE, HOMEWORK = "lectures/00_start.ipynb", "homework/hw1.ipynb"
 NEW, NEW2 = "homework/hw1.new.ipynb", "homework/hw1.new2.ipynb"
@@ -158,8 +157,8 @@ def test_a_file_in_place_of_the_folder_is_kept(install, folder):
 
 
 def test_the_originals_can_be_opened_in_place(install):
-    assert install("v1", shipped_notebooks()) == course.Changes()
-    assert not (shipped_notebooks() / course.MANIFEST).exists()
+    assert install("v1", course.shipped_notebooks()) == course.Changes()
+    assert not (course.shipped_notebooks() / course.MANIFEST).exists()
 
 
 def test_the_default_folder_is_the_course_that_one_stands_in(install, folder, monkeypatch):
