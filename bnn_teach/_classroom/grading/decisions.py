@@ -10,7 +10,6 @@ from .course.submissions import Student
 from .scores import number
 
 TOTAL, PENALTY = "total", "penalty"
-UNKNOWN = "unknown"  # in place of a fingerprint that was never recorded; it equals no other
 
 
 @dataclass(frozen=True)

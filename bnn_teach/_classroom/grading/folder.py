@@ -3,10 +3,8 @@
 `homework.json` remembers which, and whatever else must outlive the cache.
 """
 
-import html
 import json
-import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Mapping, Set
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -16,7 +14,6 @@ from filelock import FileLock, Timeout
 from bnn_teach._files import digest, write
 
 from .assignment import Assignment
-from .course.tables import read_csv
 
 RECORD, FORMAT = "homework.json", 1
 FIELDS = {
@@ -26,7 +23,7 @@ FIELDS = {
     "column_was_named": bool,
     "filled": dict,  # by roster id, each mark that was ever written in that column
     "has_groups": bool,
-    # These two are only read, by upgrade.py: decisions.json has taken their place.
+    # These two are only read, by migration.py: decisions.json has taken their place.
     "merged": list,  # a digest of each file that --marks took in
     "judged": dict,  # for each override, a digest of the work as it was then
     "gradebook": str,  # a digest of grades.csv as it was written
@@ -34,7 +31,7 @@ FIELDS = {
 
 
 @contextmanager
-def open_folder(path: Path, assignment: Assignment) -> Iterator["Folder"]:
+def locked(path: Path) -> Iterator[None]:
     path.mkdir(parents=True, exist_ok=True)
     lock = FileLock(path / ".lock")  # the system lets go of it if we are killed
     try:
@@ -42,24 +39,21 @@ def open_folder(path: Path, assignment: Assignment) -> Iterator["Folder"]:
     except Timeout:
         raise ValueError(f"another `grade` is writing in {path}: wait for it to end") from None
     try:
-        yield Folder(path, assignment)
+        yield
     finally:
         lock.release()
 
 
 class Folder:
-    def __init__(self, path: Path, assignment: Assignment) -> None:
+    def __init__(
+        self, path: Path, assignment: Assignment, migrated: Mapping[str, Any] = {}
+    ) -> None:
         self.path, self.name = path, assignment.name
-        self.record = {key: kind() for key, kind in FIELDS.items()} | _read(path)
+        self.record = {key: kind() for key, kind in FIELDS.items()} | _read(path) | dict(migrated)
         cells = {digest(source)[:8] for source in assignment.template.released}
         owner, known = self.record["assignment"], set(self.record["cells"])
         # A master may be mended, or renamed, and be the same homework. Two may share a name.
         shared = len(cells & known) / max(len(cells), len(known))
-        if not known and _gradebook_lacks(path / "grades.csv", assignment):
-            raise ValueError(
-                f"{path} holds the marks of {owner or 'another homework'}, whose exercises are not "
-                "these. Give each homework an --out folder of its own"
-            )
         if owner and not (shared >= 0.9 or (owner == self.name and (shared > 0.5 or not known))):
             what = owner if owner != self.name else f"another homework called {owner}"
             raise ValueError(
@@ -109,7 +103,7 @@ def remembered_column(path: Path) -> str:
 
 def _read(folder: Path) -> dict[str, Any]:
     if not (path := folder / RECORD).exists():
-        return _without_a_record(folder)
+        return {}
     try:
         record = json.loads(path.read_text(encoding="utf-8-sig"))
         version = record.pop("format")
@@ -121,26 +115,3 @@ def _read(folder: Path) -> dict[str, Any]:
     if not whole:
         raise ValueError(f"{path} is damaged: delete it, and run the command again")
     return record
-
-
-def _without_a_record(folder: Path) -> dict[str, Any]:
-    """The first release kept none. Its pages name the homework, and its cache has the digest."""
-    found = {}
-    for page in [*folder.glob("summary.html"), *folder.glob("feedback/*.html")][:1]:
-        if name := re.search(
-            r"<h1>(.*?)(: class summary)?</h1>", page.read_text("utf-8", "replace")
-        ):
-            found["assignment"] = html.unescape(name[1])
-    with suppress(OSError):
-        found["gradebook"] = (folder / "cache" / "grades.sha256").read_text("utf-8", "replace")
-    return found
-
-
-def _gradebook_lacks(path: Path, assignment: Assignment) -> bool:
-    """Whether there is a gradebook, and it has no column for most of these exercises."""
-    try:
-        table = read_csv(path, lambda titles: "maxscore" in titles, "max_score")
-    except (ValueError, OSError):
-        return False
-    names = [exercise.name for exercise in assignment.exercises if exercise.counts]
-    return 2 * sum(table.column(n, f"{n} (exercise)") is None for n in names) > len(names)

@@ -13,20 +13,22 @@ from tqdm import tqdm
 
 from bnn_teach._files import write
 
-from . import changes, pages, report
+from . import changes, migration, pages, report
 from .assignment import Assignment
 from .attempts import refuse_other_homework
 from .attention import Concern, needs_a_person
 from .cache import Cache
 from .course.download import open_download
 from .course.groups import read_groups
+from .course.overrides import MarksFile
 from .course.roster import Roster
 from .course.submissions import Student, find_students
 from .decisions import standing
-from .folder import Folder, open_folder, remembered_column
+from .folder import Folder, locked, remembered_column
 from .gradebook import Entry, write_gradebook
 from .intake import Intake
 from .marks import marks as combine
+from .record import NAME as DECISIONS
 from .results import Result, fill_in
 from .runner import Runner
 from .running.machine import default_jobs
@@ -61,12 +63,15 @@ def grade(
         if not students:
             raise ValueError(f"{submissions} holds no notebooks: give the course's download")
         refuse_other_homework(students, assignment, least=1 if roster else 2)
-        with open_folder(out, assignment) as folder:
+        with locked(out):
+            folder = Folder(out, assignment, migration.homework_record(out, assignment))
             absent = _match(folder, students, sheet)
             results = {s: Result(s, problem="no submission", counts=False) for s in absent}
             # A first reading, before anything runs, so that a slip in a file is heard of at once.
             _take_in(folder, assignment, {s: Result(s) for s in students} | results, marks)
             results = _run(folder, assignment, students, jobs or default_jobs(memory)) | results
+            if not (out / DECISIONS).exists():
+                migration.write_decisions(_take_in(folder, assignment, results, ()))
             _publish(folder, assignment, results, marks, sheet, stray)
     print(f"Wrote grades.csv, summary.html, feedback/ and feedback.zip in {out}")
     return all(results[student].counts for student in students)
@@ -117,8 +122,8 @@ def _take_in(
 ) -> Intake:
     everyone = {who: result for s, result in results.items() for who in (s, *s.members)}
     intake = Intake(folder, assignment.questions, everyone)
-    for path in files:
-        intake.take(path)
+    for file in map(MarksFile, files):
+        intake.take(file, migration.taken_in_before(folder, file))
     return intake
 
 

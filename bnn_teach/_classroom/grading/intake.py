@@ -1,11 +1,10 @@
 """Turn what people typed and saved into decisions, and keep overrides.csv in step with them."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from datetime import date
-from pathlib import Path
 
 from bnn_teach._files import digest, naming
 
@@ -14,7 +13,6 @@ from .course.overrides import CONFIRM, MarkRow, MarksFile
 from .course.submissions import Student, name_key
 from .decisions import PENALTY, TOTAL, Decision, Question, Snapshot, snapshots, standing
 from .folder import Folder
-from .migration import EarlierFolder, judged_key, merged_key
 from .record import read_record
 from .results import Result
 from .scores import number, plural
@@ -34,12 +32,7 @@ class Intake:
         self.folder, self.questions, self.directory = folder, questions, Directory(results)
         self.results = results
         self.now = {who: snapshots(questions, result.work) for who, result in results.items()}
-        record = read_record(folder.path, self.directory)
-        self.earlier = None
-        if record is None:
-            self.earlier = EarlierFolder(folder, self.directory, questions, results)
-            record = self.earlier.record
-        self.record = record
+        self.record = read_record(folder.path, self.directory)
         self.spellings = {d.spelling: d.who for d in self.record.decisions}
         self.sheet = MarksFile(folder.path / "overrides.csv", optional=True)
         self.rows: dict[MarkRow, Decision] = {}
@@ -59,7 +52,7 @@ class Intake:
         for row, (decision, is_confirmed) in read.items():
             with _naming(self.sheet, row):
                 if _content(decision) not in known:
-                    known[_content(decision)] = self._add_typed(decision, row, gone)
+                    known[_content(decision)] = self._add_typed(decision, gone)
                 self.rows[row] = known[_content(decision)]
                 if is_confirmed:
                     self.rows[row] = self._confirm(self.rows[row], [*before, *known.values()])
@@ -70,16 +63,11 @@ class Intake:
                 what = old.amount or "a comment"
                 self.news.append(f"Withdrawn, since its row is gone: {_about(old)}, {what}.")
 
-    def _add_typed(self, new: Decision, row: MarkRow, gone: list[Decision]) -> Decision:
+    def _add_typed(self, new: Decision, gone: list[Decision]) -> Decision:
         same = [d for d in gone if _content(d)[:3] == _content(new)[:3] and d.amount]
         if same:  # only its comment was edited, which settles no doubt about the points
             return self._add(replace(new, snapshot=same[0].snapshot))
-        if self.earlier:
-            snapshot = self.earlier.snapshot(
-                new, self._ground(new, {}), was_asked=bool(row[CONFIRM])
-            )
-        else:
-            snapshot = self._ground(new, self.record.histories[new.who].shown)
+        snapshot = self._snapshot(new, self.record.histories[new.who].shown)
         return self._add(replace(new, snapshot=snapshot))
 
     def _confirm(self, old: Decision, others: list[Decision]) -> Decision:
@@ -88,10 +76,10 @@ class Intake:
         if old.amount and not self._is_penalty(old.about):
             rivals = [d for d in others if (d.who, d.about) == (old.who, old.about) and d.amount]
         follows = tuple(dict.fromkeys(d.id for d in rivals))
-        snapshot = self._ground(old, self.record.histories[old.who].shown)
+        snapshot = self._snapshot(old, self.record.histories[old.who].shown)
         return self._add(replace(old, snapshot=snapshot, follows=follows, source=_today()))
 
-    def _ground(self, decision: Decision, shown: Mapping[str, Snapshot]) -> Snapshot:
+    def _snapshot(self, decision: Decision, shown: Mapping[str, Snapshot]) -> Snapshot:
         """What the person had before them: the last run's pages, and not today's download."""
         now = self.now.get(decision.who, {}).get(decision.about)
         for snapshot in filter(None, (shown.get(decision.about), now)):
@@ -103,14 +91,13 @@ class Intake:
             raise ValueError("this question has no points: give it some in the master first")
         raise ValueError(f"points must be from 0 to {number(now.maximum)}, not {decision.amount!r}")
 
-    def take(self, path: Path) -> None:
-        """Take in a file of marks. A decision that is in the record already does nothing."""
-        sheet, homework = MarksFile(path), self.folder.name
+    def take(self, sheet: MarksFile, is_known: Callable[[Decision], bool]) -> None:
+        """Take in a file of marks. One that is in the record, or `is_known`, does nothing."""
+        path, homework = sheet.path, self.folder.name
         if other := {row["homework"] for row in sheet.rows} - {homework, ""}:
             raise ValueError(f"{path} has the marks of {min(other)}, not of {homework}")
         by_id = {decision.id: decision for decision in self.record.decisions}
-        seen, earlier = set(map(_content, by_id.values())), self.folder.record
-        was_merged = merged_key(sheet) in earlier["merged"]
+        seen = set(map(_content, by_id.values()))
         count, rows = len(by_id), [row for row in sheet.rows if row["ground"] or not row.is_empty]
         for row in rows:
             with _naming(sheet, row):
@@ -119,13 +106,11 @@ class Intake:
                     new = _as_saved(new, row, snapshot, by_id)
                     if new.id not in by_id:
                         self.record.decisions.append(by_id.setdefault(new.id, new))
-                elif not (
-                    _content(new) in seen or was_merged or judged_key(new) in earlier["judged"]
-                ):
+                elif not (_content(new) in seen or is_known(new)):
                     # Nothing says when it was written, so it may be as old as the folder.
                     history = self.record.histories[new.who]
                     self._add(
-                        replace(new, snapshot=self._ground(new, history.shown | history.first))
+                        replace(new, snapshot=self._snapshot(new, history.shown | history.first))
                     )
                     seen.add(_content(new))
         count = len(self.record.decisions) - count

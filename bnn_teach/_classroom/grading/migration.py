@@ -1,76 +1,102 @@
-"""What can be known of the decisions in a folder that has no decisions.json."""
+"""Bring a folder that lacks homework.json or decisions.json up to date. No other file knows of one.
 
-from collections.abc import Mapping, Sequence
+Its pages name the homework, its gradebook says what was graded, and `judged` in homework.json
+what each override was given for. Decisions refer to the work, so they wait until that has run.
+"""
+
+import html
+import re
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 from bnn_teach._files import digest, from_text
 
-from .course.names import Directory
-from .course.overrides import MarksFile
+from .assignment import Assignment
+from .course.overrides import CONFIRM, MarksFile
 from .course.submissions import Student
-from .course.tables import read_csv, read_number
-from .decisions import PENALTY, TOTAL, UNKNOWN, Decision, Question, Snapshot
-from .folder import Folder
-from .record import Record
-from .results import Result
+from .course.tables import CsvFile, read_csv, read_number
+from .decisions import PENALTY, TOTAL, Decision, Question, Snapshot
+from .folder import RECORD, Folder
+from .intake import Intake
 from .scores import number
 
+UNKNOWN = "unknown"  # in place of a fingerprint that was never recorded; it equals no other
 
-class EarlierFolder:
-    """Its gradebook says what was graded, and `judged` what each override was given for."""
 
-    def __init__(
-        self,
-        folder: Folder,
-        directory: Directory,
-        questions: Sequence[Question],
-        results: Mapping[Student, Result],
-    ) -> None:
-        self.judged, self.results, self.record = folder.record["judged"], results, Record()
-        self.files: dict[Student, str] = {}
-        self.has_another_maximum = False
-        maximum = number(sum(question.maximum for question in questions))
-        for row in _gradebook(folder):
-            with suppress(KeyError, ValueError):  # people edit it
-                who = directory.recall(row["student"], row["id"])
-                self.files[who] = row["file"]
-                self.has_another_maximum |= read_number(row["max_score"]) != float(maximum)
-                if (score := read_number(row["score"])) is not None:
-                    history = self.record.histories[who]
-                    history.score, history.steps = score, {number(score): _steps(row, questions)}
+def homework_record(path: Path, assignment: Assignment) -> dict[str, Any]:
+    """What homework.json would hold, if there is none."""
+    if (path / RECORD).exists():
+        return {}
+    found = {}
+    for page in [*path.glob("summary.html"), *path.glob("feedback/*.html")][:1]:
+        text = page.read_text("utf-8", "replace")
+        if name := re.search(r"<h1>(.*?)(: class summary)?</h1>", text):
+            found["assignment"] = html.unescape(name[1])
+    with suppress(OSError):
+        found["gradebook"] = (path / "cache" / "grades.sha256").read_text("utf-8", "replace")
+    if gradebook := _gradebook(path):
+        names = [exercise.name for exercise in assignment.exercises if exercise.counts]
+        if 2 * sum(gradebook.column(n, f"{n} (exercise)") is None for n in names) > len(names):
+            raise ValueError(
+                f"{path} holds the marks of {found.get('assignment', 'another homework')}, whose "
+                "exercises are not these. Give each homework an --out folder of its own"
+            )
+    return found
 
-    def snapshot(self, decision: Decision, now: Snapshot, was_asked: bool) -> Snapshot:
-        """Today's, unless something shows that the decision was made on another."""
-        who = decision.who
-        result, judged = self.results[who], self.judged.get(judged_key(decision))
+
+def write_decisions(intake: Intake) -> None:
+    """Write decisions.json. `intake` has taken each row of overrides.csv as about today's work."""
+    record, folder = intake.record, intake.folder
+    files: dict[Student, str] = {}
+    maximum, other_maximum = number(sum(q.maximum for q in intake.questions)), False
+    gradebook = _gradebook(folder.path) or CsvFile([], [], ",", [])
+    for _, cells in gradebook.rows:
+        row = dict(zip(gradebook.header, map(from_text, cells), strict=True))
+        with suppress(KeyError, ValueError):  # people edit it
+            who = intake.directory.recall(row["student"], row["id"])
+            files[who] = row["file"]
+            other_maximum |= read_number(row["max_score"]) != float(maximum)
+            if (score := read_number(row["score"])) is not None:
+                record.histories[who].score = score
+                record.histories[who].steps = {number(score): _steps(row, intake.questions)}
+    asked = {_key(decision) for row, decision in intake.rows.items() if row[CONFIRM]}
+
+    def snapshot(decision: Decision) -> Snapshot:
+        """Today's, unless something shows that the decision was about other work."""
+        who, result = decision.who, intake.results[decision.who]
         file = result.file.name if result.file else ""
-        if judged:
+        is_same = all(files.get(person, file) == file for person in who.members or [who])
+        if judged := folder.record["judged"].get(_key(decision)):
             is_same = judged == result.digest
-        else:
-            is_same = all(self.files.get(person, file) == file for person in who.members or [who])
-        if was_asked or not is_same:
-            return replace(now, work=UNKNOWN)
-        if self.has_another_maximum and decision.about != PENALTY:
-            return replace(now, question=UNKNOWN)
-        return now
+        if _key(decision) in asked or not is_same:
+            return replace(decision.snapshot, work=UNKNOWN)
+        if other_maximum and decision.about != PENALTY:
+            return replace(decision.snapshot, question=UNKNOWN)
+        return decision.snapshot
+
+    typed = (d for d in record.decisions if not d.follows)  # a "yes" is taken in afterwards
+    record.decisions = [replace(d, id=f"row{n}", snapshot=snapshot(d)) for n, d in enumerate(typed)]
+    record.save(folder.path)
 
 
-def judged_key(decision: Decision) -> str:
+def taken_in_before(folder: Folder, file: MarksFile) -> Callable[[Decision], bool]:
+    """Whether a row of this file was taken in before there was a decisions.json to show it."""
+    whole = digest([file.table.rows, file.path.stat().st_mtime]) in folder.record["merged"]
+    return lambda decision: whole or _key(decision) in folder.record["judged"]
+
+
+def _key(decision: Decision) -> str:
     who = decision.who
     return digest([who.id or who.name, decision.about, decision.points, decision.comment])
 
 
-def merged_key(sheet: MarksFile) -> str:
-    return digest([sheet.table.rows, sheet.path.stat().st_mtime])
-
-
-def _gradebook(folder: Folder) -> list[dict[str, str]]:
-    try:
-        table = read_csv(folder.path / "grades.csv", lambda row: "maxscore" in row, "max_score")
-    except (ValueError, OSError):
-        return []
-    return [dict(zip(table.header, map(from_text, row), strict=True)) for _, row in table.rows]
+def _gradebook(path: Path) -> CsvFile | None:
+    with suppress(ValueError, OSError):
+        return read_csv(path / "grades.csv", lambda titles: "maxscore" in titles, "max_score")
+    return None
 
 
 def _steps(row: dict[str, str], questions: Sequence[Question]) -> dict[str, float]:

@@ -67,9 +67,9 @@ class Record:
         write(folder / NAME, json.dumps(record, ensure_ascii=False))
 
 
-def read_record(folder: Path, directory: Directory) -> Record | None:
+def read_record(folder: Path, directory: Directory) -> Record:
     if not (path := folder / NAME).exists():
-        return None
+        return Record()
     try:
         stored = json.loads(path.read_text(encoding="utf-8-sig"))
         if stored["format"] == FORMAT:

@@ -1,5 +1,6 @@
 """A decision stays with the work that it judged: one example of each way to get that wrong."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -265,6 +266,21 @@ def test_a_folder_of_the_second_release_keeps_every_decision(kit, tmp_path):
     assert uploaded == ["12", "11", "9.5", "", "", ""]
     after = kit.rows(tmp_path / "out/overrides.csv")
     assert [{name: row[name] for name in before[0]} for row in after] == before
+
+
+def test_a_folder_of_the_third_release_keeps_every_decision_and_doubt(kit, tmp_path):
+    """Never regenerate this archive either."""
+    shutil.unpack_archive(Path(__file__).with_name("written_by_4f63da6.zip"), tmp_path)
+
+    def stored():
+        tables = [kit.rows(tmp_path / f"out/{n}.csv") for n in ("overrides", "upload", "grades")]
+        return tables, json.loads((tmp_path / "out/decisions.json").read_bytes())["decisions"]
+
+    before = stored()
+    words = ["--roster", tmp_path / "roster.csv", "--groups", tmp_path / "groups.csv"]
+    words += ["--marks", tmp_path / "saved.csv"]
+    result = kit.grade(tmp_path, *words, master=tmp_path / "hw1_small.ipynb")
+    assert stored() == before and "changed since" not in result.out
 
 
 def test_an_exercise_with_no_points_can_be_added_after_the_copies_went_out(course):
