@@ -38,11 +38,11 @@ def _try_maths() -> None:
     import numpy as np
     from autograd import grad
 
-    import bnn_teach as bt
+    from bnn_teach import BNN, Gaussian, datasets, log_joint
 
-    data, weights = bt.datasets.load("mcycle").standardized(), [np.zeros((2, 1))]
-    line = bt.BNN((1, 1), likelihood=bt.Gaussian(1.0))
-    slope = grad(bt.log_joint, 1)(line, weights, data.x, data.y)
+    data, weights = datasets.load("mcycle").standardized(), [np.zeros((2, 1))]
+    line = BNN((1, 1), likelihood=Gaussian(1.0))
+    slope = grad(log_joint, 1)(line, weights, data.x, data.y)
     if not np.isclose(slope[0][0, 0], data.x[:, 0] @ data.y):
         raise ArithmeticError("a gradient differs from its exact value")
 
