@@ -10,6 +10,7 @@ import time
 from contextlib import contextmanager
 from functools import partial
 
+import nbformat
 import pytest
 
 pytest.importorskip("playwright", reason="no browser: Playwright is not installed")
@@ -72,6 +73,28 @@ def listen(log, socket):
     socket.on("framereceived", lambda frame: log.append(frame))
 
 
+VERDICT = """
+ours, wrong = (each.predict(times).epistemic_sd.mean() for each in fits.values())
+print("Far wider:", wrong > 5 * ours)
+"""
+
+
+def a_replaced_formula_changes_the_fit(page, course):
+    """Lecture 06 as far as its replaced layer, on a package that is installed and not editable."""
+    lecture = nbformat.read(next(course.glob("lectures/06_*.ipynb")), 4)
+    code = [cell for cell in lecture.cells if cell.cell_type == "code"]
+    last = next(i for i, cell in enumerate(code) if "bt.using(" in cell.source)
+    lecture.cells = [*code[: last + 2], nbformat.v4.new_code_cell(VERDICT)]
+    nbformat.write(lecture, course / "six.ipynb")
+    page.goto(page.url.partition("/lab")[0] + "/lab/tree/six.ipynb?reset")
+    page.get_by_text("Python 3 (ipykernel) | Idle").wait_for()
+    page.locator("#jupyterlab-splash").wait_for(state="detached")
+    choose(page, "Run", "Run All Cells")
+    verdict = page.locator(".jp-OutputArea-output", has_text="Far wider:")
+    scroll_to(page, verdict)
+    assert "True" in verdict.inner_text()
+
+
 def test_the_first_hour(browser, tmp_path):
     folder = tmp_path / "Zoë's course"
     litter = shutil.ignore_patterns(".*", "__pycache__", "bnn-course")
@@ -97,8 +120,9 @@ def test_the_first_hour(browser, tmp_path):
             scroll_to(page, page.get_by_text("bt.check_setup()"))
             page.get_by_text("Python 3 (ipykernel) | Idle").wait_for()
             page.get_by_text("Your set-up works: the maths").wait_for()
-            scroll_to(page, page.locator(".bnn-explorer"))
-            panel = Panel(page.locator(".bnn-explorer"))
+            explorer = page.locator(".bnn-explorer", has_text="Learning rate")
+            scroll_to(page, explorer)
+            panel = Panel(explorer)
             before = panel.settle()
             with panel.new_frame():
                 drag(panel.control("Learning rate"), 0.9)
@@ -113,3 +137,5 @@ def test_the_first_hour(browser, tmp_path):
                 assert time.monotonic() < deadline, text
                 page.wait_for_timeout(300)
             assert "Score: 0/" in text
+            if day:
+                a_replaced_formula_changes_the_fit(page, folder / "bnn-course")
