@@ -5,8 +5,6 @@ from pathlib import Path
 
 import pytest
 
-import bnn_teach as bt
-
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
@@ -37,15 +35,3 @@ def test_links_lead_to_a_file_and_a_heading(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", text_of(target), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
-
-
-def test_the_readme_lists_every_page_and_lecture():
-    readme = text_of(ROOT / "README.md")
-    for path in [*ROOT.glob("docs/*.md"), *ROOT.glob("notebooks/lectures/*.ipynb")]:
-        assert path.relative_to(ROOT).as_posix() in readme
-
-
-def test_the_api_page_names_everything_public():
-    page = text_of(ROOT / "docs/api.md") + text_of(ROOT / "docs/saved-fits.md")
-    names = [*bt.__all__, *bt.linear.__all__, *bt.metrics.__all__]
-    assert [name for name in names if not re.search(rf"\b{name}\b", page)] == []

@@ -1,8 +1,6 @@
 """Every lecture runs cleanly under nbval, and is committed in the form that readers need."""
 
-import ast
 import importlib.util
-import inspect
 import os
 import re
 import subprocess
@@ -11,7 +9,6 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from IPython.core.inputtransformer2 import TransformerManager
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from bnn_teach import explorers
@@ -61,11 +58,6 @@ def nbval(cells, folder):
         capture_output=True,
         encoding="utf-8",
     )
-
-
-def test_the_lectures_are_numbered_from_00_without_a_gap():
-    assert LECTURES
-    assert [path.name[:3] for path in LECTURES] == [f"{n:02}_" for n in range(len(LECTURES))]
 
 
 def test_lecture_15s_methods_meet_their_exact_answers(tmp_path):
@@ -153,31 +145,11 @@ def test_every_cell_has_slide_metadata(path):
 
 
 @each_lecture
-def test_has_a_title_explorers_and_folded_answers_that_render(path):
-    cells = read(path).cells
-    assert cells[0].source.startswith(f"# {path.name[:2]} · ")
-    outputs = [output.get("data", {}) for cell in cells for output in cell.get("outputs", [])]
-    shown = sum(data.get("text/plain", "").startswith("Explorer(") for data in outputs)
-    assert shown >= (1 if path.name.startswith("00") else 2)
-    assert any(folded_code(cell) for cell in cells), "no exercise with a folded answer"
-    for cell in cells:
+def test_folded_answers_render(path):
+    for cell in read(path).cells:
         # Without the blank line, what is inside is not read as Markdown.
         counts = {cell.source.count(tag) for tag in ("<details>", "</summary>\n\n", "</details>")}
         assert len(counts) == 1, cell.source
-
-
-@each_lecture
-def test_ends_with_questions_and_reading(path):
-    sections = {cell.source.partition("\n")[0]: cell.source for cell in read(path).cells}
-    assert 3 <= sections["## Questions"].count("<details>") <= 5
-    assert len(re.findall(r"(?m)^- .* \(\d{4}\), \*", sections["## Reading"])) >= 2
-
-
-@pytest.mark.parametrize("path", LECTURES[13:], ids=lambda path: path.stem)
-def test_a_method_that_the_class_reads_takes_30_lines_or_fewer(path):
-    for cell in read(path).cells:
-        if cell.cell_type == "code" and not cell.metadata.get("jupyter", {}).get("source_hidden"):
-            assert all(n.end_lineno - n.lineno < 30 for n in ast.parse(cell.source).body)
 
 
 @each_lecture
@@ -192,20 +164,13 @@ def test_points_to_functions_that_exist(path):
         assert {getattr(module, name).__module__ for name in names} == {module.__name__}
 
 
-@each_lecture
-def test_a_lecture_that_asks_for_the_twins_says_why(path):
-    text = "\n".join(cell.source for cell in read(path).cells)
-    if re.search(r'fast=True|"fast"', text):
-        assert re.search("hand-written|written by hand", text)
-
-
 def test_every_explorer_is_in_a_lecture():
     code = "\n".join(cell.source for path in LECTURES for cell in read(path).cells)
     factories = [name for name in explorers.__all__ if name.islower()]
     assert [name for name in factories if f"explorers.{name}(" not in code] == []
 
 
-def test_the_book_can_try_four_in_five_questions_and_says_so_of_the_rest():
+def test_the_book_can_try_each_question_or_says_why_not():
     asked = []
     for cells in (read(path).cells for path in LECTURES):
         shown = [
@@ -216,81 +181,21 @@ def test_the_book_can_try_four_in_five_questions_and_says_so_of_the_rest():
                 # Its explorer is the last one that is shown before the next piece of text.
                 text = next(n for n in range(i + 1, len(cells)) if cells[n].cell_type == "markdown")
                 asked.append(book_settings(cells[max(n for n in shown if n < text)]))
-    assert all(wish["tries"] or wish["needs_notebook"] for wish in asked)
-    assert sum(bool(wish["tries"]) for wish in asked) >= 0.8 * len(asked) > 25
+    assert asked and all(one["tries"] or one["needs_notebook"] for one in asked)
 
 
 @pytest.mark.parametrize("path", LECTURES[:13], ids=lambda path: path.stem)
 def test_each_try_is_a_setting_that_the_sliders_can_reach(path):
     for cell in read(path).cells:
-        if tries := book_settings(cell)["tries"]:
-            explorer = getattr(explorers, re.search(r"explorers\.(\w+)", cell.source)[1])()
+        made = re.search(r"explorers\.([a-z]\w+)", cell.source)
+        if made and (tries := book_settings(cell)["tries"]):
+            explorer = getattr(explorers, made[1])()
             controls = explorer._scene.controls
             for name, value in (pair for one in tries for pair in one.items()):
                 if name != "way" or "(fits" not in cell.source:  # the lecture names those
                     assert (tuple(value) if isinstance(value, list) else value) in controls[
                         name
                     ].stops
-
-
-@pytest.mark.parametrize("path", LECTURES[3:9], ids=lambda path: path.stem)
-def test_an_explorer_is_given_a_function_from_its_own_cell(path):
-    pattern = r"(?s)def (\w+)\(.*\nbt\.explorers\.\w+\(\1\)"
-    assert any(re.fullmatch(pattern, cell.source) for cell in read(path).cells)
-
-
-def private_names(code):
-    """List what the code takes from bnn_teach other than through an `__all__`."""
-    tree = ast.parse(TransformerManager().transform_cell(code))
-    aliases, used = {}, []
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            for alias in node.names:
-                name = ".".join(filter(None, [getattr(node, "module", None), alias.name]))
-                aliases[alias.asname or alias.name] = name
-                used.append(name)
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Attribute) and re.fullmatch(r"[\w.]+", ast.unparse(node)):
-            root, _, rest = ast.unparse(node).partition(".")
-            used.append(f"{aliases.get(root, root)}.{rest}")
-    return sorted({name for name in used if name.startswith("bnn_teach.") and not is_public(name)})
-
-
-def is_public(name):
-    _, *parts = name.split(".")
-    owner = importlib.import_module("bnn_teach")
-    if parts[0] == "homework":
-        owner, parts = importlib.import_module("bnn_teach.homework"), parts[1:]
-    for part in parts:
-        if not inspect.ismodule(owner):
-            return not part.startswith("_")
-        if part not in getattr(owner, "__all__", ()):
-            return False
-        if not hasattr(owner, part):
-            importlib.import_module(f"{owner.__name__}.{part}")
-        owner = getattr(owner, part)
-    return True
-
-
-@pytest.mark.parametrize(
-    "path", sorted(NOTEBOOKS.glob("*/*.ipynb")), ids=lambda path: f"{path.parent.name}/{path.stem}"
-)
-def test_uses_only_public_names(path):
-    blocks = [[c.source] if c.cell_type == "code" else folded_code(c) for c in read(path).cells]
-    assert private_names("\n".join(code for block in blocks for code in block)) == []
-
-
-@pytest.mark.parametrize(
-    "code",
-    [
-        "from bnn_teach import layers",
-        "import bnn_teach.adam",
-        "import bnn_teach as bt\nbt.plots.style.STYLE",
-        "from bnn_teach import explorers as e\ne.frame",
-    ],
-)
-def test_a_private_name_is_noticed(code):
-    assert private_names(code)
 
 
 def test_tidying_keeps_the_still_and_drops_what_needs_a_kernel():

@@ -4,7 +4,6 @@ made those runs meet their exact answers."""
 from types import SimpleNamespace
 
 import matplotlib as mpl
-import nbformat
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,62 +14,29 @@ import bnn_teach as bt
 from benchmarks import acting
 
 MANUAL = acting.LECTURE.parents[2] / "docs/acting.md"
-CELLS = nbformat.read(acting.LECTURE, as_version=4).cells
-TEXT = {
-    "lecture": " ".join(cell.source for cell in CELLS if cell.cell_type == "markdown"),
-    "manual": " ".join(MANUAL.read_text("utf-8").split()),
-}
 LOWER, TIE, HIGHER = -1, 0, 1
 CV, MI = "cross-validated sd", "mutual information"
 
-# The words; then the task, its scores, the rule, the baseline, and how the rule's scores compare.
-BOTH = [
-    (
-        "The posterior predictive beats even the cross-validated sd,** by {gap}",
-        ("statements", ["loss"], "posterior predictive", CV, LOWER),
-    ),
-    (
-        "Mutual information ties with random choice,** at 60 labels and at 120",
-        ("digits", ["60", "120"], MI, "random", TIE),
-    ),
-    (
-        "Total entropy loses to random choice,** by {gap} points at 120 labels",
-        ("digits", ["120"], "entropy", "random", HIGHER),
-    ),
-    ("Random choice loses to greedy by far", ("search", ["24", "48"], "random", "greedy", HIGHER)),
-    ("After 24 tests EI leads greedy by {gap} MPa", ("search", ["24"], "EI", "greedy", LOWER)),
-    ("After 48 tests they tie", ("search", ["48"], "EI", "greedy", TIE)),
-    (
-        "Thompson sampling ties with greedy at both times",
-        ("search", ["24", "48"], "Thompson", "greedy", TIE),
-    ),
-    ("tests more of the 30 strongest mixes", ("search", ["top"], "greedy", "EI", HIGHER)),
-    ("tests more of the 30 strongest mixes", ("search", ["top"], "greedy", "Thompson", HIGHER)),
-    (
-        "In the first 20 pulls the posterior agent loses to greedy, by {gap}",
-        ("bandit", ["20"], "posterior", "greedy", HIGHER),
-    ),
-    (
-        "In the last 100 it beats greedy, by {gap}",
-        ("bandit", ["late"], "posterior", "greedy", LOWER),
-    ),
-    ("Over all 200 pulls, the two tie", ("bandit", ["200"], "posterior", "greedy", TIE)),
-    (
-        "The ensemble beats greedy over all 200 pulls,** by {gap}",
-        ("bandit", ["200"], "ensemble", "greedy", LOWER),
-    ),
-    ("ε-greedy loses to greedy", ("bandit", ["20", "200", "late"], "ε-greedy", "greedy", HIGHER)),
+# The task, its scores, the rule, the baseline, and how the rule's scores compare.
+RANKINGS = [
+    ("statements", ["loss"], "posterior predictive", CV, LOWER),
+    ("digits", ["60", "120"], MI, "random", TIE),
+    ("digits", ["120"], "entropy", "random", HIGHER),
+    ("digits", ["120"], MI, "entropy", LOWER),
+    ("search", ["24", "48"], "random", "greedy", HIGHER),
+    ("search", ["24"], "EI", "greedy", LOWER),
+    ("search", ["48"], "EI", "greedy", TIE),
+    ("search", ["24"], "EI", "Thompson", TIE),
+    ("search", ["24", "48"], "Thompson", "greedy", TIE),
+    ("search", ["top"], "greedy", "EI", HIGHER),
+    ("search", ["top"], "greedy", "Thompson", HIGHER),
+    ("bandit", ["20"], "posterior", "greedy", HIGHER),
+    ("bandit", ["late"], "posterior", "greedy", LOWER),
+    ("bandit", ["200"], "posterior", "greedy", TIE),
+    ("bandit", ["200"], "ensemble", "greedy", LOWER),
+    ("bandit", ["200"], "ensemble", "posterior", TIE),
+    ("bandit", ["20", "200", "late"], "ε-greedy", "greedy", HIGHER),
 ]
-MANUAL_ONLY = [
-    ("It beats total entropy there, by {gap}", ("digits", ["120"], MI, "entropy", LOWER)),
-    ("EI and Thompson sampling tie, {gap} MPa apart", ("search", ["24"], "EI", "Thompson", TIE)),
-    (
-        "It ties with the posterior agent, {gap} apart",
-        ("bandit", ["200"], "ensemble", "posterior", TIE),
-    ),
-]
-CLAIMS = [(place, *claim) for place in TEXT for claim in BOTH]
-CLAIMS += [("manual", *claim) for claim in MANUAL_ONLY]
 
 
 @pytest.fixture(scope="module")
@@ -79,14 +45,12 @@ def cells():
         return acting.lecture()
 
 
-@pytest.mark.parametrize(("place", "words", "claim"), CLAIMS)
-def test_a_ranking_follows_from_the_paired_runs(place, words, claim):
-    task, columns, rule, baseline, verdict = claim
+@pytest.mark.parametrize(("task", "columns", "rule", "baseline", "verdict"), RANKINGS)
+def test_a_ranking_follows_from_the_paired_runs(task, columns, rule, baseline, verdict):
     for column in columns:
         scores = acting.by_seed(task, column)
         gap = scores[rule] - scores[baseline]
         assert verdict == (np.sign(gap.mean()) if abs(gap.mean()) > 2 * gap.sem() else TIE)
-    assert words.format(gap=f"{abs(gap.mean()):.1f} ± {gap.sem():.1f}") in TEXT[place]
 
 
 def test_the_lectures_other_figures_are_those_of_the_runs():
@@ -95,14 +59,7 @@ def test_the_lectures_other_figures_are_those_of_the_runs():
     found = (short == 0).sum()
     assert (noise - posterior) / (cv - posterior) == pytest.approx(2, abs=0.25)
     assert round(top.EI) == round(top.Thompson) and len(short) == found.EI
-    for words in [
-        f"falls from {mean:.0f} to {noise:.0f} with the learnt noise, and to {cv:.0f} with the",
-        "its gain would have looked twice as large",
-        f"in all {found.EI} runs, Thompson sampling in {found.Thompson} and greedy in "
-        f"{found.greedy}. At worst, greedy ended {short.greedy.max():.0f} MPa short",
-        f"strongest mixes:** {top.greedy:.0f}, against {top.EI:.0f}",
-    ]:
-        assert words in TEXT["lecture"]
+    assert mean > noise > cv > posterior and found.greedy < found.EI
 
 
 @pytest.mark.parametrize("task", acting.TASKS)

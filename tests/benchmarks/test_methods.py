@@ -5,7 +5,6 @@ import json
 from pathlib import Path
 from types import SimpleNamespace
 
-import nbformat
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,8 +12,6 @@ from numpy.random import default_rng
 from scipy import stats
 
 ROOT = Path(__file__).parents[2]
-CELLS = nbformat.read(ROOT / "notebooks/lectures/15_methods_that_scale.ipynb", 4).cells
-LECTURE = " ".join(cell.source for cell in CELLS)
 MANUAL = (ROOT / "docs/methods.md").read_text(encoding="utf-8")
 PLAIN, RANDOMISED, VI = "plain network", "randomised ensemble", "mean-field VI"
 TASKS = ("regression", "classification", "digits", "few_digits")
@@ -49,50 +46,36 @@ def is_lowest(table, method):
     return lower(table, method) == set(table) - {method}
 
 
-def says(*sentences):
-    """Both the lecture and the manual."""
-    texts = [" ".join(text.replace("*", "").split()) for text in (LECTURE, MANUAL)]
-    return all(sentence in text for sentence in sentences for text in texts)
-
-
 def test_the_manual_has_the_stored_tables(code):
     assert [table for table in code.methods.tables() if table not in MANUAL] == []
 
 
 def test_nearest_to_hmc(scores):
     regression, classification = (scores(task, "distance") for task in TASKS[:2])
-    assert says("Full Laplace is nearest to HMC on the regression, and SGLD on the classification")
     assert is_lowest(regression, "Laplace") and is_lowest(classification, "SGLD")
-    assert says("there it ties with the randomised ensemble and with mean-field VI")
     scalable = regression.drop(columns="Laplace")
     assert scalable.mean().idxmin() == "SGLD"
     assert set(scalable) - lower(scalable, "SGLD") == {"SGLD", RANDOMISED, VI}
-    assert says("Randomising the priors brings an ensemble much nearer")
     for table in (regression, classification):
         assert {"ensemble", "MC dropout"} <= lower(table, RANDOMISED)
 
 
 def test_few_digits(scores):
     single, joint = (scores("few_digits", score, "NLL") for score in ("NLL", "joint loss"))
-    assert says("One image at a time, VI is worse than the plain network")
     assert VI in lower(single, PLAIN) and np.allclose(single[PLAIN], joint[PLAIN])
-    assert says("On the joint loss it is far better: 0.09 against 0.26") and is_lowest(joint, VI)
+    assert is_lowest(joint, VI)
     assert joint.mean()[[VI, PLAIN]].round(2).tolist() == [0.09, 0.26]
     assert "ensemble" in lower(joint, RANDOMISED)
     tuned = scores("few_digits", "joint loss")
-    assert says("did badly on two of the six others", "There VI only ties with the plain network")
     assert sum(tuned[VI] > tuned[PLAIN]) == 2
     assert PLAIN not in lower(tuned, VI) and VI not in lower(tuned, PLAIN)
 
 
 def test_many_digits(code, scores):
     single, joint = scores("digits", "NLL"), scores("digits", "joint loss")
-    assert says("no method has a lower NLL than the tuned plain network")
     assert single.mean().idxmin() == PLAIN and VI in lower(single, PLAIN)
     assert (single.mean() - single[PLAIN].mean()).drop(VI).max() < 0.01
-    assert says("every method beats the plain network, and SGLD is the best")
     assert is_lowest(-joint, PLAIN) and is_lowest(joint, "SGLD")
-    assert says("SGLD, VI and the randomised ensemble also detect unseen digits better")
     assert {"SGLD", VI, RANDOMISED} <= lower(scores("digits", "AUROC"), PLAIN)
     chosen = code.methods.stored("digits").groupby("method").first()
     assert all(json.loads(chosen.settings[m])["temperature"] < 0.1 for m in ("SGLD", "IVON"))

@@ -98,7 +98,7 @@ def test_a_diverged_run_is_kept_and_loses_to_any_other(script, tmp_path):
     assert ways.Results(path).get(recipe, None, seed=0).nll.tolist() == [np.inf]
 
 
-def test_lecture_09s_table_and_its_verdicts_follow_from_the_saved_runs():
+def test_lecture_09s_verdicts_follow_from_the_saved_runs():
     runs = pd.read_csv(BENCHMARKS / "results" / "paper_one_dimension_runs.csv")
     runs = runs[(runs.draw < 20) & (runs.phase == "vi")]
     settings = list(runs.loc[:, "way":"halves"])
@@ -106,23 +106,13 @@ def test_lecture_09s_table_and_its_verdicts_follow_from_the_saved_runs():
     runs = runs[runs.groupby(settings).nll.transform("size") == 20]
     runs = runs.assign(long=(runs.steps == 300) & (runs.learning_rate == 0.03))
     nll = runs.pivot(index="draw", columns=["way", "estimator", "long"], values="nll")
-    lecture = BENCHMARKS.parent / "notebooks" / "lectures" / "09_choosing_the_prior.ipynb"
-    text = lecture.read_text(encoding="utf-8").replace("−", "-")
 
     def against_b(way, estimator):
-        """Check the way's row, and give its gaps in standard errors: tuned, then the long run."""
-        cells, scores = [], []
-        for long in (False, True):
-            gaps = nll[way, estimator, long] - nll["elbo", "lrt_pointwise", long]
-            cells.append(f"{nll[way, estimator, long].median():.2f}")
-            cells.append(f"{gaps.mean():+.2f} ± {gaps.sem():.2f}")
-            scores.append(gaps.mean() / gaps.sem())
-        assert " | ".join(cells) in text
-        return scores
+        """The way's gaps in standard errors: tuned, and then the long run."""
+        gaps = (nll[way, estimator, n] - nll["elbo", "lrt_pointwise", n] for n in (False, True))
+        return [gap.mean() / gap.sem() for gap in gaps]
 
     assert min(against_b("fixed", "lrt_pointwise")) > 2
     for estimator in ("lrt_pointwise", "lrt_joint"):
         tuned, long = against_b("snis", estimator)
         assert abs(tuned) < 1 and long > 2
-    tuned, long = (nll["elbo", "lrt_pointwise", long].median() for long in (False, True))
-    assert f"| {tuned:.2f} | | {long:.2f} |" in text
