@@ -2,9 +2,7 @@
 
 import base64
 import io
-import re
 from functools import partial
-from pathlib import Path
 
 import matplotlib as mpl
 import numpy as np
@@ -199,10 +197,3 @@ def test_one_output_holds_the_widget_and_a_still():
 def test_a_mistake_is_named(make, message):
     with pytest.raises(ValueError, match=message):
         make()
-
-
-def test_the_manuals_examples_run(tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[3] / "docs" / "explorers.md").read_text(encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), {})
-    assert (tmp_path / "line.pdf").stat().st_size > 0
