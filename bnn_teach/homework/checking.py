@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import autograd
 import autograd.numpy as anp
@@ -20,6 +20,7 @@ from bnn_teach.homework.calling import (
 from bnn_teach.homework.mistakes import CheckFailed, Mistake
 from bnn_teach.homework.oracles import Array, derivative
 
+Check = Callable[..., None]
 Sizes = Sequence[tuple[int, ...]]
 # Each mistake with the result it leads to. A function, so that a right answer never pays for it.
 Suspects = Callable[[], Iterable[tuple[Mistake, Any]]]
@@ -37,21 +38,7 @@ UNDERFLOW = Mistake(
 WRONG_SIGN = Mistake("Wrong sign", "Your result is the negative of the right one.")
 
 
-class Check(Protocol):
-    def __call__(self, answer: Answer, *, seed: int = 0, sizes: Sizes | None = None) -> None: ...
-
-
-def run(name: str, trials: Callable[[], None]) -> None:
-    """Run the trials in silence; then print the one line that a grader looks for."""
-    try:
-        with silence():
-            trials()
-    except CheckFailed as failure:
-        raise failure.with_traceback(None) from None
-    sys.stdout.write(f"Passed: {name}\n")  # in one piece, so that a kernel sends one message
-
-
-def check(*usual_sizes: tuple[int, ...]) -> Callable[[Callable[..., None]], Check]:
+def check(*usual_sizes: tuple[int, ...]) -> Callable[[Check], Check]:
     """Turn `check_NAME(answer, rng, *size)`, which tries one case, into a check of several.
 
     The result is called as `check_NAME(answer, seed=0, sizes=None)`, and prints "Passed: NAME".
@@ -61,21 +48,21 @@ def check(*usual_sizes: tuple[int, ...]) -> Callable[[Callable[..., None]], Chec
             "Give check a tuple for each case, as in @check((3,), (1,)), or @check(())."
         )
 
-    def decorate(trial: Callable[..., None]) -> Check:
+    def decorate(trial: Check) -> Check:
         def public(answer: Answer, *, seed: int = 0, sizes: Sizes | None = None) -> None:
-            if sizes is not None and len(sizes) == 0:
+            cases = usual_sizes if sizes is None else sizes
+            if len(cases) == 0:
                 raise ValueError("sizes is empty, so nothing would be checked; give at least one.")
             rng = np.random.default_rng(seed)
-
-            def trials() -> None:
-                cases = usual_sizes if sizes is None else sizes
+            with silence():
                 for count, size in enumerate(cases):
                     try:
                         trial(answer, rng, *size)
                     except CheckFailed as failure:
-                        raise _with_its_size(failure, size, cases[:count], trial) from None
-
-            run(trial.__name__.removeprefix("check_"), trials)
+                        shown = _with_its_size(failure, size, cases[:count], trial)
+                        raise shown.with_traceback(None) from None
+            # The line that a grader looks for; in one piece, so that a kernel sends one message.
+            sys.stdout.write(f"Passed: {trial.__name__.removeprefix('check_')}\n")
 
         for attribute in ("__name__", "__qualname__", "__doc__", "__module__"):
             setattr(public, attribute, getattr(trial, attribute))
@@ -85,7 +72,7 @@ def check(*usual_sizes: tuple[int, ...]) -> Callable[[Callable[..., None]], Chec
 
 
 def _with_its_size(
-    failure: CheckFailed, size: tuple[int, ...], passed: Sizes, trial: Callable[..., None]
+    failure: CheckFailed, size: tuple[int, ...], passed: Sizes, trial: Check
 ) -> CheckFailed:
     """An answer that is right for some shapes alone is hard to mend without knowing which."""
     if not passed or tuple(size) in map(tuple, passed) or failure.mistake == NOT_ANSWERED.name:

@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from bnn_teach.homework import mistakes, oracles
 from bnn_teach.homework.calling import Answer, call
-from bnn_teach.homework.checking import check, close, compare, differentiable, run, validate
+from bnn_teach.homework.checking import check, close, compare, differentiable, validate
 from bnn_teach.homework.mistakes import CheckFailed, Mistake
 from bnn_teach.homework.oracles import Array, expectation, log_normal, normal_average
 from bnn_teach.homework.problems import Regression, random_covariance, random_sd
@@ -191,7 +191,8 @@ def check_costs(answer: Answer, *, key: Mapping[str, str] | None = None) -> None
             raise ValueError(f"key must answer some of these questions: {list(_QUESTIONS)}.")
         digests = {question: _digest(question, order) for question, order in key.items()}
 
-    def trials() -> None:
+    @check(())
+    def costs(answer: Answer, rng: Generator) -> None:
         choices = call(answer)
         if not isinstance(choices, Mapping) or set(choices) != set(_QUESTIONS):
             raise CheckFailed("Wrong shape", f"Return a dict with the keys {list(_QUESTIONS)}.")
@@ -202,7 +203,7 @@ def check_costs(answer: Answer, *, key: Mapping[str, str] | None = None) -> None
             if _digest(question, choices[question]) != digest:
                 raise CheckFailed(f"Wrong cost: {question}", _QUESTIONS[question][1])
 
-    run("costs", trials)
+    costs(answer)
 
 
 @check((3,), (1,), (6,))
