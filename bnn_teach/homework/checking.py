@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import autograd
@@ -17,13 +17,11 @@ from bnn_teach.homework.calling import (
     describe,
     silence,
 )
-from bnn_teach.homework.mistakes import CheckFailed, Mistake
+from bnn_teach.homework.mistakes import CheckFailed, Mistake, Suspects
 from bnn_teach.homework.oracles import Array, derivative
 
 Check = Callable[..., None]
 Sizes = Sequence[tuple[int, ...]]
-# Each mistake with the result it leads to. A function, so that a right answer never pays for it.
-Suspects = Callable[[], Iterable[tuple[Mistake, Any]]]
 
 NOT_FINITE = Mistake(
     "NaN or infinity",
@@ -143,7 +141,7 @@ def _unexplained(got: Array, expected: Array, what: str, hint: str) -> CheckFail
 def judge(
     result: Any,
     expected: Any,
-    suspects: Suspects,
+    suspects: Callable[[], Suspects],
     hint: str,
     *,
     parts: Sequence[str] = (),
@@ -193,7 +191,7 @@ def compare(
     answer: Answer,
     arguments: Sequence[Any],
     expected: Any,
-    suspects: Suspects | Mapping[Mistake, Any] | None = None,
+    suspects: Callable[[], Suspects] | Mapping[Mistake, Any] | None = None,
     hint: str = "No known mistake explains it. Try a case that is small enough to do by hand.",
     *,
     parts: Sequence[str] = (),

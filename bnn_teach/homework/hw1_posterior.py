@@ -1,7 +1,6 @@
 """Checks for homework 1: from the log joint to the posterior and the evidence."""
 
 import itertools
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -20,7 +19,7 @@ from bnn_teach.homework.checking import (
     judge,
     validate,
 )
-from bnn_teach.homework.mistakes import CheckFailed, Mistake
+from bnn_teach.homework.mistakes import CheckFailed, Mistake, Suspects
 from bnn_teach.homework.oracles import (
     Array,
     argmax,
@@ -45,7 +44,7 @@ def check_log_joint(answer: Answer, rng: Generator, points: int, dims: int) -> N
     model, weights = Regression.draw(rng, points, dims), rng.normal(size=dims)
     fit, prior = model.log_likelihood(weights), model.log_prior(weights)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         yield mistakes.PRIOR_MISSING, fit
         for name, misread in model.misread():
             yield mistakes.sd_for_variance(name), misread.log_joint(weights)
@@ -71,7 +70,7 @@ def check_map_weights(answer: Answer, rng: Generator, points: int, dims: int) ->
     """The peak of the log joint. Each size is (N, D)."""
     model = Regression.draw(rng, points, dims)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         for mistake, other in model.mistaken():
             yield mistake, other.solve()[0]
         swapped = replace(model, prior_sd=model.noise_sd, noise_sd=model.prior_sd)
@@ -112,7 +111,7 @@ def check_minibatch_gradient(
     fit = derivative(lambda moved: log_likelihood(moved, design, y), weights)
     prior, ratio = derivative(log_prior, weights), points / batch_size
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         yield mistakes.N_OVER_B_MISSING, fit / ratio + prior
         yield mistakes.PRIOR_RESCALED, fit + prior * ratio
         yield mistakes.PRIOR_RESCALED, (fit + prior) / ratio
@@ -135,7 +134,7 @@ def check_posterior(answer: Answer, rng: Generator, points: int, dims: int) -> N
 
     mean, covariance, _ = update(model, centre, spread)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         name, misread = model.misread()[0]
         yield mistakes.sd_for_variance(name), update(misread, centre, spread)
         yield mistakes.PRECISION_RETURNED, (None, np.linalg.inv(covariance))
@@ -165,7 +164,7 @@ def check_predictive(answer: Answer, rng: Generator, points: int, dims: int) -> 
 
     right = sd(covariance, noise_sd)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         hint = "This is the sd of the function's value. A new y also has its own noise."
         yield Mistake("Noise left out", hint), (None, sd(covariance, 0))
         yield mistakes.variance_returned("each prediction"), (None, right**2)
@@ -184,7 +183,7 @@ def check_log_evidence(answer: Answer, rng: Generator, points: int, dims: int) -
     model = Regression.draw(rng, points, dims)
     mean, _, right = model.solve()
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         for name, misread in model.misread():
             yield mistakes.sd_for_variance(name), misread.solve()[2]
         yield BEST_FIT, model.log_joint(mean)
@@ -220,7 +219,7 @@ def _try_laplace_map(answer: Answer, rng: Generator, points: int, slope: float) 
     def peak(penalty: Any = abs, noise_sd: float = noise_sd, scale: float = scale) -> float:
         return argmax(lambda w: log_normal(y, w * x, noise_sd).sum() - penalty(w) / scale, -9, 9)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         yield mistakes.sd_for_variance("noise_sd"), peak(noise_sd=noise_sd**0.5)
         yield mistakes.PRIOR_MISSING, slope
         hint = "The prior shrinks w towards zero, but cannot change its sign. What happens at 0?"
@@ -247,7 +246,7 @@ def check_probability_of_zero(answer: Answer, rng: Generator, points: int) -> No
         logs = np.log([chance, 1 - chance]) + [model.log_likelihood(np.zeros(1)), slab]
         return np.exp(logs[0] - np.logaddexp(*logs))
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         hint = "This is the probability that the weight is not zero."
         yield Mistake("The other hypothesis", hint), 1 - share(slab)
         hint = "Bayes' rule weighs each hypothesis's evidence by its prior probability."

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from numpy.random import Generator
 from bnn_teach.homework import mistakes, oracles
 from bnn_teach.homework.calling import Answer, call
 from bnn_teach.homework.checking import check, close, compare, differentiable, validate
-from bnn_teach.homework.mistakes import CheckFailed, Mistake
+from bnn_teach.homework.mistakes import CheckFailed, Mistake, Suspects
 from bnn_teach.homework.oracles import Array, expectation, log_normal, normal_average
 from bnn_teach.homework.problems import Regression, random_covariance, random_sd
 
@@ -31,7 +31,7 @@ def check_expected_log_likelihood(answer: Answer, rng: Generator, points: int, d
     mean, covariance = rng.normal(size=dims), random_covariance(rng, dims)
     right = expectation(model.log_likelihood, mean, covariance)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         yield SPREAD_IGNORED, model.log_likelihood(mean)
         diagonal = np.diag(np.diag(covariance))
         yield mistakes.CORRELATIONS_IGNORED, expectation(model.log_likelihood, mean, diagonal)
@@ -63,7 +63,7 @@ def check_elbo(answer: Answer, rng: Generator, points: int, dims: int) -> None:
     prior = np.zeros(dims), model.prior_sd**2 * np.eye(dims)
     kl = oracles.kl(q, prior)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         yield mistakes.KL_REVERSED, fit - oracles.kl(prior, q)
         yield mistakes.KL_ADDED, fit + kl
         yield mistakes.ENTROPY_MISSING, fit + expectation(model.log_prior, *q)
@@ -87,7 +87,7 @@ def check_best_gaussian(answer: Answer, rng: Generator, points: int, dims: int) 
     model = Regression.draw(rng, points, dims)
     mean, covariance, _ = model.solve()
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         for mistake, other in model.mistaken():
             yield mistake, other.solve()
         yield mistakes.PRECISION_RETURNED, (None, np.linalg.inv(covariance))
@@ -117,7 +117,7 @@ def check_best_mean_field(answer: Answer, rng: Generator, points: int, dims: int
     mean, covariance, _ = model.solve()
     variance = _best_variances(model)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         hint = (
             "These are the posterior's marginal variances, which minimise KL(posterior || q). "
             "The bound minimises KL(q || posterior): differentiate it, and see what differs."
@@ -221,7 +221,7 @@ def check_laplace_kl(answer: Answer, rng: Generator, dims: int) -> None:
     cross = -normal_average(log_prior, mean, sd).sum()
     right = log_q(sd) + cross
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         yield SPREAD_IGNORED, log_q(sd) - log_prior(mean).sum()
         yield mistakes.ENTROPY_MISSING, cross
         yield mistakes.MEAN_FOR_SUM, right / dims
@@ -254,7 +254,7 @@ def check_poisson_term(answer: Answer, rng: Generator, points: int, dims: int) -
     variance = spread(covariance)
     right = term(variance)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         yield SPREAD_IGNORED, term(1e-14)
         yield mistakes.CORRELATIONS_IGNORED, term(spread(np.diag(np.diag(covariance))))
         hint = "The Poisson probability has a factorial. Keep it, or this is not a bound on p(D)."

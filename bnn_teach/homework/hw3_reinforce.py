@@ -1,7 +1,6 @@
 """Checks for homework 3: REINFORCE and the reparameterised gradient."""
 
 import itertools
-from collections.abc import Iterator
 from typing import Any
 
 import autograd.numpy as anp
@@ -11,7 +10,7 @@ from numpy.random import Generator
 from bnn_teach.homework import mistakes
 from bnn_teach.homework.calling import Answer, call
 from bnn_teach.homework.checking import check, close, compare, judge, validate
-from bnn_teach.homework.mistakes import Mistake
+from bnn_teach.homework.mistakes import Mistake, Suspects
 from bnn_teach.homework.oracles import Array, Function, derivative, log_normal, nodes
 from bnn_teach.homework.problems import random_mean_field, random_sd
 
@@ -32,7 +31,7 @@ def _scores(weights: Array, parameters: Array) -> Array:
     return derivative(lambda moved: _log_q(weights, moved), parameters)
 
 
-def _in_other_parameters(rows: Array, log_variance: Array) -> Iterator[tuple[Mistake, Any]]:
+def _in_other_parameters(rows: Array, log_variance: Array) -> Suspects:
     ones = np.ones_like(log_variance)
     for factor in (2 * ones, 2 * np.exp(-log_variance / 2), np.exp(-log_variance)):
         yield WRONG_PARAMETER, rows * np.concatenate([ones, factor])
@@ -45,7 +44,7 @@ def check_score(answer: Answer, rng: Generator, samples: int, dims: int) -> None
     weights = mean + np.exp(log_variance / 2) * rng.normal(size=(samples, dims))
     right = _scores(weights, np.concatenate([mean, log_variance]))
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         yield from _in_other_parameters(right, log_variance)
         for power in (2, 0.5):
             misread = _scores(weights, np.concatenate([mean, power * log_variance]))
@@ -72,7 +71,7 @@ def check_reinforce(answer: Answer, rng: Generator, samples: int, dims: int) -> 
 
     right = derivative(integrand, parameters, step=5e-5)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         hint = (
             "Your estimator is unbiased, but this exercise asks for every term. The parameters "
             "occur twice in q * log q, so the product rule gives two."
@@ -101,7 +100,7 @@ def check_constant_term(answer: Answer, rng: Generator, dims: int) -> None:
     average = mass @ term
     variance = mass @ (term - average) ** 2
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         hint = "What does multiplying a random number by a constant do to its variance?"
         for wrong in (constant, abs(constant), constant**2):
             yield Mistake("Constant not squared", hint), (None, variance / wrong)
@@ -129,7 +128,7 @@ def check_with_baseline(answer: Answer, rng: Generator, samples: int, parameters
     for one, other in pairs:
         contrast[one] += (values[one] - values[other]) / (samples - 1)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         hint = (
             "Your estimate is (S - 1)/S times the right one, so it is biased. A baseline must "
             "not depend on the sample whose score it multiplies."
@@ -174,7 +173,7 @@ def check_reparameterised(answer: Answer, rng: Generator, samples: int, dims: in
     entropy = derivative(lambda moved: -_log_q(path(moved), moved), parameters)
     right = joint + entropy
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         yield mistakes.ENTROPY_MISSING, joint
         yield Mistake("Entropy has the wrong sign", "A wider q has more entropy."), joint - entropy
         yield from _in_other_parameters(right, log_variance)
@@ -223,7 +222,7 @@ def check_variances(answer: Answer, rng: Generator, dims: int) -> None:
 
     right = variances(dims, sd)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         yield mistakes.sd_returned("an estimator"), np.sqrt(right)
         yield mistakes.sd_for_variance("sd"), variances(dims, sd**0.5)
         hint = "f(w) contains the first weight too, so it is not independent of the score."
@@ -265,7 +264,7 @@ def check_bernoulli_gradient(answer: Answer, rng: Generator, dims: int) -> None:
     entropy = derivative(lambda moved: -q(moved) @ np.log(q(moved)), logits)
     rows = _each_alone(answer, log_joint, logits, switches)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         yield mistakes.ENTROPY_MISSING, joint
         hint = "The bound is E[log joint - log q]. You have added log q."
         yield Mistake("Entropy has the wrong sign", hint), joint - entropy
@@ -299,7 +298,7 @@ def check_uniform_gradient(answer: Answer, rng: Generator, waves: int) -> None:
     points, widths = nodes(0.0, width)
     estimates = _each_alone(answer, function, width, points)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         inside = -average(np.array([width])) / width
         hint = (
             "This is score * f, and here it is biased: for a constant f it is not even zero. The "

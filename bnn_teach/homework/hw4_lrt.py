@@ -1,7 +1,6 @@
 """Checks for homework 4: a Bayesian neural network with the local reparameterisation trick."""
 
 import itertools
-from collections.abc import Iterator
 from typing import Any
 
 import autograd.numpy as anp
@@ -14,7 +13,7 @@ from numpy.random import Generator
 from bnn_teach.homework import mistakes
 from bnn_teach.homework.calling import Answer, call
 from bnn_teach.homework.checking import check, close, compare, differentiable, validate
-from bnn_teach.homework.mistakes import CheckFailed, Mistake
+from bnn_teach.homework.mistakes import CheckFailed, Mistake, Suspects
 from bnn_teach.homework.oracles import Array, expectation, log_normal, normal_average
 from bnn_teach.homework.problems import random_mean_field, random_sd
 
@@ -35,7 +34,7 @@ def check_kl(answer: Answer, rng: Generator, rows: int, columns: int) -> None:
 
     right = kl(q, prior)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         yield mistakes.KL_REVERSED, kl(prior, q)
         yield mistakes.MEAN_FOR_SUM, right / mean.size
         yield mistakes.sd_for_variance("prior_sd"), kl(q, (prior_mean, prior_sd**0.5))
@@ -71,7 +70,7 @@ def _try_lrt_layer(answer: Answer, rng: Generator, inputs: Array, units: int) ->
 
     centre, sd = padded @ mean, spread(padded, variance)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         yield mistakes.INPUT_NOT_SQUARED, centre + np.sqrt(padded @ variance) * noise
         yield ROOT_MISSING, centre + sd**2 * noise
         for wrong in (variance**2, variance**0.5):
@@ -102,7 +101,7 @@ def check_minibatch_elbo(
     terms = log_normal(y, outputs, noise_sd)
     fit, ratio = points * terms.mean(), points / batch_size
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         yield mistakes.N_OVER_B_MISSING, fit / ratio - kl
         yield mistakes.N_FOR_N_OVER_B, fit * batch_size - kl
         for wrong in (fit - kl * ratio, fit - kl / ratio, (fit - kl) / ratio):
@@ -197,7 +196,7 @@ def check_split_uncertainty(answer: Answer, rng: Generator, samples: int, points
 
     epistemic, aleatoric, total = means.std(axis=0), sd(0 * means, noise_sds), sd(means, noise_sds)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         yield mistakes.variance_returned("a part"), (epistemic**2, aleatoric**2, total**2)
         yield mistakes.SDS_ADDED, (None, None, epistemic + aleatoric)
         hint = "The law of total variance averages variances. You have averaged sds."
@@ -236,7 +235,7 @@ def _try_dropconnect_layer(answer: Answer, rng: Generator, inputs: Array, weight
 
     mean, sd = moments(inputs, weights)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         yield mistakes.INPUT_NOT_SQUARED, mean + moments(np.sqrt(inputs), weights)[1] * noise
         hint = "A weight is its value times a Bernoulli variable. How does that scale a variance?"
         yield Mistake("Weight not squared", hint), mean + moments(inputs, weights**0.5)[1] * noise
@@ -264,7 +263,7 @@ def check_relu_moments(answer: Answer, rng: Generator, units: int) -> None:
 
     first, variance = moments(sd)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         hint = (
             "The mean of relu(z) is not relu of the mean: even for a mean below 0, z may be above."
         )

@@ -1,6 +1,5 @@
 """Checks for homework 5: the evidence gradient by self-normalised importance sampling."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import autograd.numpy as anp
@@ -10,7 +9,7 @@ from numpy.random import Generator
 from bnn_teach.homework import mistakes, oracles
 from bnn_teach.homework.calling import Answer, call
 from bnn_teach.homework.checking import UNDERFLOW, check, compare, differentiable, judge
-from bnn_teach.homework.mistakes import CheckFailed, Mistake
+from bnn_teach.homework.mistakes import CheckFailed, Mistake, Suspects
 from bnn_teach.homework.oracles import Array, Function, derivative, log_normal, normalised
 
 THROUGH_THE_WEIGHTS = Mistake(
@@ -45,7 +44,7 @@ def check_weigh(answer: Answer, rng: Generator, *shape: int) -> None:
 def _try_weigh(answer: Answer, log_weights: Array) -> None:
     importance, ess = _weigh(log_weights)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         yield mistakes.WRONG_AXIS, (_weigh(log_weights.T)[0].T, 1 / np.sum(importance**2, axis=-1))
         whole = _weigh(log_weights.ravel())[0].reshape(log_weights.shape)
         yield mistakes.WRONG_AXIS, (whole, 1 / np.sum(importance**2))
@@ -81,7 +80,7 @@ def _try_ess_fraction(answer: Answer, shift: float, sd: float, dims: int) -> Non
 
     right = fraction((0, 1), (shift, sd))
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         hint = "A weight is a product over the D coordinates, and so is its second moment."
         for wrong in (right ** (1 / dims), right ** (1 / dims) / dims):
             yield Mistake("Dimension mishandled", hint), wrong
@@ -133,7 +132,7 @@ def check_score_gradient(
 
     right = _log_total(lambda moved: log_joint(moved) - log_proposal, hyper)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         for offset in (0, log_proposal):
 
             def average(moved: Array, offset: Any = offset) -> float:
@@ -176,7 +175,7 @@ def _try_pointwise_gradient(
 
     right = _log_total(terms, hyper)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         through = derivative(lambda moved: np.sum(_weigh(terms(moved))[0] * terms(moved)), hyper)
         yield THROUGH_THE_WEIGHTS, through
         each = derivative(terms, hyper)
@@ -214,7 +213,7 @@ def _try_pointwise_limit(answer: Answer, hyper: Array, design: Array, y: Array) 
 
     right = sum(map(integral, design, residual))
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         hint = (
             "This is the log evidence, in which all the points share one w. Eq 7 draws separate "
             "noise for each point and averages each point's likelihood by itself."
@@ -241,7 +240,7 @@ def check_log_hyperprior(answer: Answer, rng: Generator, layers: int) -> None:
     centre, sd = np.log(50 / (fan_in + 1)), np.sqrt(500)
     right = log_normal(log_variance, centre, sd).sum()
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         hint = "The 500 is a variance. You have used it as a standard deviation."
         yield Mistake("Variance and sd confused", hint), log_normal(log_variance, centre, 500).sum()
         hint = "Look again at the mean: it is a log, and its fan-in counts the bias as well."
@@ -289,7 +288,7 @@ def check_tune(answer: Answer, rng: Generator, parameters: int, steps: int) -> N
 
     right = replay(1, 1)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         yield mistakes.DESCENT, replay(-1, -1)
         hint = "The objective is the log evidence plus the log hyperprior. Add their gradients."
         for sign in (0, -1):
@@ -316,7 +315,7 @@ def check_laplace_scale(answer: Answer, rng: Generator, samples: int, dims: int)
 
     right = best(weights, importance)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         yield UNWEIGHTED, best(weights, np.ones(samples))
         hint = "This is the answer for a Gaussian prior. The Laplace exponent has |w|, not w^2."
         yield Mistake("Gaussian prior assumed", hint), best(weights, importance, 2)

@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +11,7 @@ from numpy.random import Generator
 from bnn_teach.homework import mistakes
 from bnn_teach.homework.calling import Answer
 from bnn_teach.homework.checking import UNDERFLOW, check, compare
-from bnn_teach.homework.mistakes import Mistake
+from bnn_teach.homework.mistakes import Mistake, Suspects
 from bnn_teach.homework.oracles import (
     Array,
     Function,
@@ -69,7 +68,7 @@ def check_leapfrog(answer: Answer, rng: Generator, dims: int, steps: int) -> Non
 
     right = end()
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         yield MASS_IGNORED, end(mass=np.eye(dims))
         yield MASS_INVERTED, end(mass=np.linalg.inv(mass))
         hint = "gradient is that of the log joint, and E holds the negative of the log joint."
@@ -125,7 +124,7 @@ def _try_metropolis(
     hint = "Here the log joint is near -2000, and its exp is 0. Subtract before you exponentiate."
     underflow = UNDERFLOW._replace(hint=hint)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         if tiny:
             yield underflow, (1.0, None)
         hint = "A probability cannot exceed 1. A move to a lower energy is always accepted."
@@ -180,7 +179,7 @@ def check_split_r_hat(answer: Answer, rng: Generator, draws: int, chains: int) -
     halves = np.hstack([values[:half], values[-half:]])
     right = _r_hat_from_pairs(halves)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         hint = "Cut each chain in two first. Whole chains that all drift alike seem to agree."
         yield Mistake("Chains not split", hint), _r_hat_from_pairs(values)
         hint = (
@@ -237,7 +236,7 @@ def check_laplace_logistic(answer: Answer, rng: Generator, points: int, dims: in
     model = _Logistic.draw(rng, points, dims)
     mode, covariance = model.solve()
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         precision, prior = np.linalg.inv(covariance), np.eye(dims) / model.prior_sd**2
         yield mistakes.PRECISION_RETURNED, (None, precision)
         hint = "A is the negative of the Hessian. A covariance has positive variances."
@@ -272,7 +271,7 @@ def check_laplace_evidence(answer: Answer, rng: Generator, points: int, dims: in
 
     right, constant = height + width(covariance), width(np.eye(dims))
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         hint = "This is the log joint at the mode. The integral also depends on the peak's width."
         yield Mistake("Width missing", hint), height
         hint = "You are given the covariance, not A. A wider peak must have a larger integral."
@@ -305,7 +304,7 @@ def check_brier_parts(answer: Answer, rng: Generator, points: int, groups: int) 
     refinement = np.mean((members @ best - y) ** 2)
     calibration = np.mean((stated - y) ** 2) - refinement
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         hint = "The score is a mean over the points, so a group counts in proportion to its size."
         yield Mistake("Groups counted equally", hint), (np.mean((levels - best) ** 2), None)
         yield Mistake("Groups counted equally", hint), (None, np.mean(best - best**2))
@@ -348,7 +347,7 @@ def _try_mala(
 ) -> None:
     gain = log_joint(new) - log_joint(old)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         hint = "The proposal follows the gradient, so a move and its reverse differ in density."
         yield Mistake("Proposal taken as symmetric", hint), gain
         hint = "A move that is proposed more often than its reverse must be accepted less often."
@@ -391,7 +390,7 @@ def check_randomised_pit(answer: Answer, rng: Generator, samples: int, points: i
 
     right = between(y, rates, uniforms)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         hint = "Your result ignores uniforms. It then takes few values, and cannot be uniform."
         for share in (0, 0.5, 1):
             yield Mistake("Not randomised", hint), between(y, rates, share)

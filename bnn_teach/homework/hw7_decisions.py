@@ -1,7 +1,7 @@
 """Checks for homework 7: other models and methods, and decisions made with their predictions."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -12,7 +12,7 @@ from numpy.random import Generator
 from bnn_teach.homework import mistakes
 from bnn_teach.homework.calling import Answer
 from bnn_teach.homework.checking import NOT_FINITE, UNDERFLOW, check, compare, differentiable
-from bnn_teach.homework.mistakes import Mistake
+from bnn_teach.homework.mistakes import Mistake, Suspects
 from bnn_teach.homework.oracles import Array, derivative, kl, log_normal, nodes, normalised
 from bnn_teach.homework.problems import random_sd
 
@@ -36,7 +36,7 @@ def check_censored_log_likelihood(answer: Answer, rng: Generator, points: int, c
 
     right, density = total(outputs), log_normal(y, outputs, noise_sd)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         hint = "A censored y is a lower limit for the value. You have used it as the value itself."
         yield Mistake("Censoring ignored", hint), density.sum()
         hint = "A censored point still says that the value was large. It needs a term of its own."
@@ -85,7 +85,7 @@ def check_gp_posterior(answer: Answer, rng: Generator, points: int, new: int, di
 
     mean, covariance = posterior(noise_sds)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         yield mistakes.sd_for_variance("Each of noise_sds"), posterior(noise_sds**0.5)
         hint = "Your mean passes through every point. The covariance of y is more than that of f."
         yield Mistake("Noise missing", hint), (asked @ np.linalg.pinv(seen) @ y, None)
@@ -131,7 +131,7 @@ def check_sgld_step(
     def moved(slope: Array = data + prior, sd: float = usual) -> Array:
         return weights + step * slope / 2 + sd * noise
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         yield mistakes.N_OVER_B_MISSING, moved(data / ratio + prior)
         yield mistakes.N_FOR_N_OVER_B, moved(data * batch_size + prior)
         yield mistakes.PRIOR_RESCALED, moved(data + prior * ratio)
@@ -175,7 +175,7 @@ def check_mutual_information(
 
     right = each(probs)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         total = np.array([_information(np.diag(p)) for p in probs.mean(axis=0)])
         hint = "This is the entropy of the prediction. It is large even if all the networks agree."
         yield Mistake("Total entropy returned", hint), total
@@ -210,7 +210,7 @@ def check_batch_information(answer: Answer, rng: Generator, points: int, rank: i
 
     right = information(features)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         hint = "This is the sum over single points. Information that two points share counts twice."
         yield Mistake("Correlations ignored", hint), sum(information(f[None]) for f in features)
         yield mistakes.sd_for_variance("noise_sd"), information(features, noise_sd**0.5)
@@ -249,7 +249,7 @@ def check_best_action(
     chosen, least = costs.argmin(axis=0), costs.min(axis=0)
     informed = cost(lambda s, n, c: loss[:, c].argmin())
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         hint = "The table holds losses, so the best action has the smallest expected value."
         yield Mistake("Loss maximised", hint), (costs.argmax(axis=0), None, None)
         hint = "You act as if the likeliest class were certain. A rare class may cost much more."
@@ -315,7 +315,7 @@ def check_thompson(answer: Answer, rng: Generator, rounds: int, arms: int) -> No
         uniforms[3:4, 0] = 0.97
         right, lead = _play(rewards, uniforms)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         def play(uniforms: Array = uniforms, **changes: Any) -> Array:
             return _play(rewards, uniforms, **changes)[0]
 
@@ -351,7 +351,7 @@ def check_regret(answer: Answer, rng: Generator, runs: int, rounds: int, arms: i
     so_far = np.arange(1, rounds + 1)
     right = np.array([behind(count) for count in so_far.tolist()])
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         hint = "Entry r is the total over the rounds up to r, so the curve can never fall."
         for wrong in (np.diff(right, prepend=0), right / so_far):
             yield Mistake("Not accumulated", hint), wrong
@@ -386,7 +386,7 @@ def check_joint_log_loss(answer: Answer, rng: Generator, samples: int, points: i
     log_probs = np.log(rng.uniform(0.05, 0.7, (samples, points)))
     right = _loss_in_turn(log_probs)
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         hint = "These are marginal losses. Combine the points within each network, then average."
         marginal = sum(_loss_in_turn(column[:, None]) for column in log_probs.T)
         for wrong in (marginal, marginal / points):
@@ -425,7 +425,7 @@ def check_expected_improvement(
 
     right = gains()
 
-    def suspects() -> Iterator[tuple[Mistake, Any]]:
+    def suspects() -> Suspects:
         hint = "A candidate must also improve on those that are already in the batch."
         yield Mistake("Batch ignored", hint), gains(batch=[])
         hint = "The improvement of the mean has no uncertainty in it. Average the networks last."

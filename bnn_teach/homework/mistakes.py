@@ -1,7 +1,8 @@
 """How a check fails, and the mistakes that several sets have in common."""
 
 import textwrap
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 
 class CheckFailed(AssertionError):
@@ -34,6 +35,10 @@ class Mistake(NamedTuple):
 
     def failure(self, *details: str) -> CheckFailed:
         return CheckFailed(self.name, "\n".join([self.hint, *details]))
+
+
+# Each mistake, with the result that it leads to.
+Suspects = Iterable[tuple[Mistake, Any]]
 
 
 def sd_for_variance(name: str) -> Mistake:
