@@ -46,8 +46,8 @@ def check_log_joint(answer: Answer, rng: Generator, points: int, dims: int) -> N
 
     def suspects() -> Suspects:
         yield mistakes.PRIOR_MISSING, fit
-        for name, misread in model.misread():
-            yield mistakes.sd_for_variance(name), misread.log_joint(weights)
+        for mistake, misread in model.misread():
+            yield mistake, misread.log_joint(weights)
         yield mistakes.MEAN_FOR_SUM, fit / points + prior
         yield mistakes.MEAN_FOR_SUM, fit / points + prior / dims
         noise_peak, prior_peak = log_normal(0, 0, np.array([model.noise_sd, model.prior_sd]))
@@ -135,8 +135,8 @@ def check_posterior(answer: Answer, rng: Generator, points: int, dims: int) -> N
     mean, covariance, _ = update(model, centre, spread)
 
     def suspects() -> Suspects:
-        name, misread = model.misread()[0]
-        yield mistakes.sd_for_variance(name), update(misread, centre, spread)
+        mistake, misread = next(model.misread())
+        yield mistake, update(misread, centre, spread)
         yield mistakes.PRECISION_RETURNED, (None, np.linalg.inv(covariance))
         hint = "With no data your posterior would be centred on 0, and not on the prior's mean."
         yield Mistake("Prior mean ignored", hint), update(model, 0 * centre, spread)
@@ -184,8 +184,8 @@ def check_log_evidence(answer: Answer, rng: Generator, points: int, dims: int) -
     mean, _, right = model.solve()
 
     def suspects() -> Suspects:
-        for name, misread in model.misread():
-            yield mistakes.sd_for_variance(name), misread.solve()[2]
+        for mistake, misread in model.misread():
+            yield mistake, misread.solve()[2]
         yield BEST_FIT, model.log_joint(mean)
         yield BEST_FIT, model.log_likelihood(mean)
         rows = (replace(model, design=model.design[[n]], y=model.y[[n]]) for n in range(points))
@@ -254,8 +254,8 @@ def check_probability_of_zero(answer: Answer, rng: Generator, points: int) -> No
             yield Mistake("Prior odds misused", hint), share(slab, wrong)
         for weights in (mean, np.array([x @ y / 9])):
             yield BEST_FIT, share(model.log_likelihood(weights))
-        for name, misread in model.misread():
-            yield mistakes.sd_for_variance(name), share(misread.solve()[2], model=misread)
+        for mistake, misread in model.misread():
+            yield mistake, share(misread.solve()[2], model=misread)
         if points * np.log(noise_sd**2) > np.log(np.finfo(float).max) / 2:
             hint = (
                 "Your result is exactly 0 or 1, because a density or a determinant of hundreds of "

@@ -35,8 +35,8 @@ def check_expected_log_likelihood(answer: Answer, rng: Generator, points: int, d
         yield SPREAD_IGNORED, model.log_likelihood(mean)
         diagonal = np.diag(np.diag(covariance))
         yield mistakes.CORRELATIONS_IGNORED, expectation(model.log_likelihood, mean, diagonal)
-        name, misread = model.misread()[0]
-        yield mistakes.sd_for_variance(name), expectation(misread.log_likelihood, mean, covariance)
+        mistake, misread = next(model.misread())
+        yield mistake, expectation(misread.log_likelihood, mean, covariance)
         yield mistakes.MEAN_FOR_SUM, right / points
         for constant in (log_normal(0, 0, model.noise_sd), log_normal(0, 0, 1)):
             yield mistakes.CONSTANTS_MISSING, right - points * constant

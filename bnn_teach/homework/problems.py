@@ -60,18 +60,16 @@ class Regression:
         """The posterior's mean and covariance, and the log evidence."""
         return normalised(self.log_joint, self.design.shape[1])
 
-    def misread(self) -> list[tuple[str, "Regression"]]:
+    def misread(self) -> Iterator[tuple[Mistake, "Regression"]]:
         """The models that result from taking one sd, or both, for a variance."""
-        design, y, prior_sd, noise_sd = self.arguments
-        return [
-            ("noise_sd", Regression(design, y, prior_sd, noise_sd**0.5)),
-            ("prior_sd", Regression(design, y, prior_sd**0.5, noise_sd)),
-            ("Each of prior_sd and noise_sd", Regression(design, y, prior_sd**0.5, noise_sd**0.5)),
-        ]
+        noise_sd, prior_sd = self.noise_sd**0.5, self.prior_sd**0.5
+        yield sd_for_variance("noise_sd"), replace(self, noise_sd=noise_sd)
+        yield sd_for_variance("prior_sd"), replace(self, prior_sd=prior_sd)
+        both = replace(self, noise_sd=noise_sd, prior_sd=prior_sd)
+        yield sd_for_variance("Each of prior_sd and noise_sd"), both
 
     def mistaken(self) -> Iterator[tuple[Mistake, "Regression"]]:
         """The models whose posterior a student may have found in place of this one's."""
-        for name, misread in self.misread():
-            yield sd_for_variance(name), misread
+        yield from self.misread()
         if len(self.y) >= self.design.shape[1]:
             yield PRIOR_MISSING, replace(self, prior_sd=1e9)
