@@ -123,9 +123,8 @@ def check_constant_term(answer: Answer, rng: Generator, dims: int) -> None:
 def check_with_baseline(answer: Answer, rng: Generator, samples: int, parameters: int) -> None:
     """The leave-one-out estimator. Each size is (S, P), with S at least 2."""
     scores, values = rng.normal(size=(samples, parameters)), rng.normal(-20, 3, samples)
-    pairs = itertools.permutations(range(samples), 2)
     contrast = np.zeros(samples)
-    for one, other in pairs:
+    for one, other in itertools.permutations(range(samples), 2):
         contrast[one] += (values[one] - values[other]) / (samples - 1)
 
     def suspects() -> Suspects:

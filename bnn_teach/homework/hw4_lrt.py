@@ -122,21 +122,6 @@ def check_minibatch_elbo(
     differentiable(answer, arguments, 0, 2)
 
 
-def _judge_batches(batches: list[Array], draws: list[float], points: int, steps: int) -> None:
-    if len(batches) != steps:
-        raise CheckFailed(
-            "Wrong number of steps",
-            f"{steps} steps need as many gradients of elbo_estimate. You took {len(batches)}.",
-        )
-    if len(np.unique(np.concatenate(batches))) < points:
-        raise CheckFailed(
-            "Batches do not cover the data",
-            "Some rows were never used. Draw a new batch from all the rows at every step.",
-        )
-    if len(set(draws)) == 1:
-        raise mistakes.NOISE_FROZEN.failure()
-
-
 @check((8, 4, 40))
 def check_train(answer: Answer, rng: Generator, points: int, batch_size: int, steps: int) -> None:
     """Watch a training loop, then replay it. Each size is (N, B, steps), with steps * B >= 20 N."""
@@ -173,7 +158,18 @@ def check_train(answer: Answer, rng: Generator, points: int, batch_size: int, st
 
     arguments = (elbo_estimate, start, x, y, batch_size, steps, learning_rate, rng)
     result = validate(call(answer, *arguments), start.shape)
-    _judge_batches(batches, draws, points, steps)
+    if len(batches) != steps:
+        raise CheckFailed(
+            "Wrong number of steps",
+            f"{steps} steps need as many gradients of elbo_estimate. You took {len(batches)}.",
+        )
+    if len(np.unique(np.concatenate(batches))) < points:
+        raise CheckFailed(
+            "Batches do not cover the data",
+            "Some rows were never used. Draw a new batch from all the rows at every step.",
+        )
+    if len(set(draws)) == 1:
+        raise mistakes.NOISE_FROZEN.failure()
     # Loose enough for any of the usual ways to write Adam's epsilon and bias correction.
     if not np.allclose(result, replay(1), atol=1e-2):
         if np.allclose(result, replay(-1), atol=1e-2):

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from bnn_teach.homework import mistakes, oracles
 from bnn_teach.homework.calling import Answer, call
-from bnn_teach.homework.checking import UNDERFLOW, check, compare, differentiable, judge
+from bnn_teach.homework.checking import NOT_FINITE, UNDERFLOW, check, compare, differentiable, judge
 from bnn_teach.homework.mistakes import CheckFailed, Mistake, Suspects
 from bnn_teach.homework.oracles import Array, Function, derivative, log_normal, normalised
 
@@ -96,8 +96,8 @@ def _try_ess_fraction(answer: Answer, shift: float, sd: float, dims: int) -> Non
         "For a proposal as narrow as this one, the integral for E[weight^2] diverges. What does "
         "that make the fraction?",
     )
-    options = {} if right else {"not_finite": diverges}
-    compare(answer, (shift, sd, dims), right, suspects, hint, **options)
+    not_finite = NOT_FINITE if right else diverges
+    compare(answer, (shift, sd, dims), right, suspects, hint, not_finite=not_finite)
 
 
 def _problem(rng: Generator, points: int, dims: int) -> tuple[Array, Array, Array]:

@@ -10,16 +10,9 @@ from numpy.random import Generator
 
 from bnn_teach.homework import mistakes
 from bnn_teach.homework.calling import Answer
-from bnn_teach.homework.checking import UNDERFLOW, check, compare
+from bnn_teach.homework.checking import NOT_FINITE, UNDERFLOW, check, compare
 from bnn_teach.homework.mistakes import Mistake, Suspects
-from bnn_teach.homework.oracles import (
-    Array,
-    Function,
-    log_multinormal,
-    log_normal,
-    nodes,
-    peak,
-)
+from bnn_teach.homework.oracles import Array, Function, log_multinormal, log_normal, nodes, peak
 from bnn_teach.homework.problems import random_covariance, random_sd
 
 MASS_IGNORED = Mistake("Mass ignored", "Your result is the one for M = I. Where does M enter E?")
@@ -122,11 +115,11 @@ def _try_metropolis(
     gain, moving = log_joint(new) - log_joint(old), kinetic(mass)
     chance = min(1, np.exp(gain + moving))
     hint = "Here the log joint is near -2000, and its exp is 0. Subtract before you exponentiate."
-    underflow = UNDERFLOW._replace(hint=hint)
+    extreme = UNDERFLOW._replace(hint=hint) if tiny else NOT_FINITE
 
     def suspects() -> Suspects:
         if tiny:
-            yield underflow, (1.0, None)
+            yield extreme, (1.0, None)
         hint = "A probability cannot exceed 1. A move to a lower energy is always accepted."
         yield Mistake("Probability above 1", hint), (np.exp(gain + moving), None)
         hint = "E has two terms. Leapfrog exchanges one for the other, so the test needs both."
@@ -153,12 +146,10 @@ def _try_metropolis(
 
     hint = "If the two states have the same energy, the probability is 1. Is yours?"
     cases = [(chance**1.05, new), (chance**0.95, old)] if chance < 1 else [(0.99, new)]
-    options: dict[str, Any] = {"parts": ("probability", "weights")}
-    if tiny:
-        options["not_finite"] = underflow
+    parts = ("probability", "weights")
     for uniform, kept in cases:
         arguments = (log_joint, *states, mass, uniform)
-        compare(answer, arguments, (chance, kept), suspects, hint, **options)
+        compare(answer, arguments, (chance, kept), suspects, hint, parts=parts, not_finite=extreme)
 
 
 def _r_hat_from_pairs(chains: Array) -> float:
@@ -332,19 +323,14 @@ def check_mala_log_ratio(answer: Answer, rng: Generator, dims: int) -> None:
     old, momentum = rng.normal(size=(2, dims))
     new, new_momentum = _stormer(gradient, old, momentum, np.eye(dims), step**0.5, 1)
     correction = np.sum(log_normal(new_momentum, 0, 1) - log_normal(momentum, 0, 1))
-    for case in ((old, new, correction), (new, old, -correction)):
-        _try_mala(answer, lambda w: shape(w) - 2000, gradient, step, *case)
+    for move in ((old, new, correction), (new, old, -correction)):
+        _try_mala(answer, lambda w: shape(w) - 2000, gradient, step, move)
 
 
 def _try_mala(
-    answer: Answer,
-    log_joint: Function,
-    gradient: Function,
-    step: float,
-    old: Array,
-    new: Array,
-    correction: float,
+    answer: Answer, log_joint: Function, gradient: Function, step: float, move: tuple[Any, ...]
 ) -> None:
+    old, new, correction = move
     gain = log_joint(new) - log_joint(old)
 
     def suspects() -> Suspects:

@@ -76,14 +76,12 @@ def peak(function: Function, dims: int, step: float = 4e-3) -> tuple[Array, Arra
     return x, inverse
 
 
-@cache
-def _legendre() -> tuple[Array, Array]:
-    return np.polynomial.legendre.leggauss(80)
+_legendre = cache(np.polynomial.legendre.leggauss)
 
 
 def nodes(low: Any, high: Any) -> tuple[Array, Array]:
     """Gauss-Legendre points and their widths, along a new first axis, for integrals on a range."""
-    points, widths = _legendre()
+    points, widths = _legendre(80)
     half = (np.asarray(high) - low) / 2
     return low + np.multiply.outer(points + 1, half), np.multiply.outer(widths, half)
 

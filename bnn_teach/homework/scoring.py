@@ -1,7 +1,6 @@
 """The cell at the end of a set, which shows the score so far."""
 
 import ast
-import inspect
 import io
 import sys
 import tokenize
@@ -21,8 +20,7 @@ def show_score(*checks: tuple[str, float, str]) -> None:
     if not checks:
         print("In the student's copy, this cell shows the score on the visible checks.")
         return
-    frame = inspect.currentframe()
-    variables = frame.f_back.f_globals if frame and frame.f_back else {}
+    variables = sys._getframe(1).f_globals  # the notebook's
     width, score, lines = max(len(name) for name, _, _ in checks), 0.0, []
     for name, points, source in checks:
         earned, verdict = _try(source, points, dict(variables))
