@@ -7,7 +7,6 @@ import re
 import struct
 import zlib
 from dataclasses import replace
-from io import BufferedIOBase
 from pathlib import Path
 
 import numpy as np
@@ -58,15 +57,7 @@ def read_idx(
     return replace(train, classes=classes), replace(test, classes=classes)
 
 
-def read_pair(
-    images_file: Path,
-    labels_file: Path,
-    *,
-    name: str,
-    y_name: str = "label",
-    credit: str = "",
-    transposed: bool = False,
-) -> Dataset:
+def read_pair(images_file: Path, labels_file: Path, name: str, transposed: bool = False) -> Dataset:
     """Read one file of images and the file of their labels."""
     labels = _read_array(labels_file, dimensions=1)
     images = _read_array(images_file, dimensions=3)
@@ -85,9 +76,8 @@ def read_pair(
         y=labels.astype(np.int64),
         x_names=tuple(f"pixel {row},{column}" for row, column in np.ndindex(images.shape[1:])),
         x_units=("",) * x.shape[1],
-        y_name=y_name,
+        y_name="label",
         classes=tuple(str(label) for label in range(int(labels.max()) + 1)),
-        credit=credit,
     )
 
 
@@ -126,12 +116,10 @@ def _choose(found: dict[str, Files], prefix: str | None, folder: Path) -> tuple[
 
 
 def _read_array(path: Path, *, dimensions: int) -> np.ndarray:
-    # Go by content, not by name: some browsers unpack a download and keep its ".gz".
-    with path.open("rb") as file:
-        gzipped = file.read(2) == b"\x1f\x8b"
+    data = path.read_bytes()
     try:
-        with gzip.open(path) if gzipped else path.open("rb") as stream:
-            return _parse(stream, dimensions)
+        # Go by content, not by name: some browsers unpack a download and keep its ".gz".
+        return _parse(gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data, dimensions)
     except (EOFError, struct.error):
         problem = "is cut off"
     except (gzip.BadGzipFile, zlib.error):
@@ -141,24 +129,21 @@ def _read_array(path: Path, *, dimensions: int) -> np.ndarray:
     raise ValueError(f"{path} {problem}. Download it again, and check that it has its own name.")
 
 
-def _parse(stream: BufferedIOBase, dimensions: int) -> np.ndarray:
+def _parse(data: bytes, dimensions: int) -> np.ndarray:
     """An IDX file is two zeros, a type (8 for bytes), a count of sizes, the sizes, the values."""
     kinds = {0x801: "labels", 0x803: "images"}
-    (magic,) = struct.unpack(">I", stream.read(4))
+    (magic,) = struct.unpack_from(">I", data)
     if magic not in kinds:
         raise ValueError("is not an IDX file of 8-bit images or labels")
     if magic != 0x800 + dimensions:
         raise ValueError(f"holds {kinds[magic]}, not {kinds[0x800 + dimensions]}")
-    shape = struct.unpack(f">{dimensions}I", stream.read(4 * dimensions))
+    shape = struct.unpack_from(f">{dimensions}I", data, offset=4)
     size = math.prod(shape)
     if size == 0:
         raise ValueError(f"holds no {kinds[magic]}")
-    # Grow as bytes arrive, so that a damaged header cannot ask for terabytes.
-    values = bytearray()
-    while len(values) <= size and (block := stream.read(2**20)):
-        values += block
+    values = np.frombuffer(data, dtype=np.uint8, offset=4 + 4 * dimensions)
     if len(values) < size:
         raise ValueError(f"is cut off: it has {len(values):,} of its {size:,} values")
     if len(values) > size:
         raise ValueError(f"holds more than the {size:,} values that its header announces")
-    return np.frombuffer(values, dtype=np.uint8).reshape(shape)
+    return values.reshape(shape)

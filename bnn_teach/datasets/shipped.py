@@ -1,5 +1,6 @@
 """The five data sets that come with the course. Their terms are in data/README.md."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -48,9 +49,8 @@ def load(name: str) -> Dataset:
     """
     if name == "mnist5k":
         images, labels = "mnist5k-images-idx3-ubyte.gz", "mnist5k-labels-idx1-ubyte.gz"
-        return read_pair(
-            FOLDER / images, FOLDER / labels, name=name, y_name="digit", credit=MNIST_CREDIT
-        )
+        digits = read_pair(FOLDER / images, FOLDER / labels, name)
+        return replace(digits, y_name="digit", credit=MNIST_CREDIT)
     if name not in TABLES:
         raise ValueError(
             f"There is no data set called {name!r}. Choose from {', '.join(TABLES)} and mnist5k, "
