@@ -137,7 +137,7 @@ def read_sheet(
     if not rows or not header.cells:
         raise ValueError(f"{name} has a header, but no rows under it.")
     lines = np.array([row.line for row in rows])
-    written = zip(*(_fit(name, row, header).written for row in rows), strict=True)
+    written = zip(*(_fit(name, row, header) for row in rows), strict=True)
     columns = [Cells(name, n, lines, w) for n, w in zip(_names(header), written, strict=True)]
     if page:
         page.compare_with_screen(columns, notes)
@@ -274,11 +274,9 @@ def _holds_extremes(row: Row, above: list[Row], label: str) -> bool:
     return bool(found) and all(found)
 
 
-def _fit(file: str, row: Row, header: Row) -> Row:
+def _fit(file: str, row: Row, header: Row) -> list[str]:
     """Forgive a separator too many or too few at the end of a line, but never a shifted cell."""
     width = len(header.cells)
-    if len(row.cells) == width:
-        return row
     if any(row.cells[width:]) or any(header.cells[len(row.cells) :]):
         hint = (
             "Put quotes round a cell that contains the separator, or name the extra column."
@@ -289,4 +287,4 @@ def _fit(file: str, row: Row, header: Row) -> Row:
             f"{file}, line {row.line}: {len(row.cells)} cells, but the header on line "
             f"{header.line} has {width}. {hint}"
         )
-    return row.widened(width)
+    return row.written[:width] + [""] * (width - len(row.written))

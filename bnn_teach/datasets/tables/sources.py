@@ -30,9 +30,6 @@ class Row(NamedTuple):
     def filled(self) -> int:
         return len(self.cells) - self.cells.count("")
 
-    def widened(self, width: int) -> "Row":
-        return Row(self.line, *((part + [""] * width)[:width] for part in self[1:]))
-
 
 def as_path(source: Any) -> Path:
     if not isinstance(source, str | os.PathLike):
@@ -51,9 +48,10 @@ def decode(path: Path, encoding: str | None, notes: list[str]) -> str:
         if_foreign=", or name its encoding, as in encoding='cp1250' or encoding='utf-16-le'",
     )
     if not used.startswith("utf-8"):
-        doubt = not encoding and used != "utf-16"
-        advice = " If letters look wrong, name the encoding, as in encoding='cp1250'." * doubt
-        notes.append(f"Read the text as {used}.{advice}")
+        note = f"Read the text as {used}."
+        if not encoding and used != "utf-16":
+            note += " If letters look wrong, name the encoding, as in encoding='cp1250'."
+        notes.append(note)
     return text
 
 
