@@ -26,18 +26,12 @@ class NumberCells(SeriesCells):
     """Never made into text, unless they are asked for as labels or written to a file."""
 
     are_numbers, unsaved = True, 0
+    parsed: dict[str, Number | None] = {}
+    blanks: set[str] = set()
 
     @cached_property
     def values(self) -> np.ndarray:
         return self.source.to_numpy(float, na_value=np.nan)
-
-    @cached_property
-    def parsed(self) -> dict[str, Number | None]:
-        return {}
-
-    @cached_property
-    def blanks(self) -> set[str]:
-        return set()
 
     @property
     def filled(self) -> int:
