@@ -143,7 +143,7 @@ def read_table(
     categorical  columns (the target too) whose cells are labels, taken exactly as written
     missing      "fill" a missing input with its column's median, or "drop" the row
     decimal      the decimal mark, needed only if the file leaves it open (is 1,500 one and a half?)
-    encoding     needed only if it is not UTF-8, UTF-16, UTF-32 or Windows-1252
+    encoding     needed only if it is not UTF-8, or one of those that Excel saves
     sheet        a workbook's sheet; by default, the first that has the target
     quiet        keep the report in `.notes` without printing it
     """
