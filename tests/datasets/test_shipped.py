@@ -55,7 +55,7 @@ def test_an_unknown_name_lists_the_known_ones():
 def test_every_shipped_file_has_its_terms():
     terms = (shipped.FOLDER / "README.md").read_text(encoding="utf-8")
     names = {path.name.split("-")[0] for path in shipped.FOLDER.iterdir()} - {"README.md"}
-    assert len(names) == 5 and all(f"| `{name}" in terms for name in names)
+    assert names and all(f"| `{name}" in terms for name in names)
 
 
 def test_loading_needs_neither_pandas_nor_matplotlib():

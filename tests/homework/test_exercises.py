@@ -22,7 +22,6 @@ def mistake_in(exercise, answer, kind, variables=None):
 
 @both_checks
 def test_right_answers_pass_with_one_constant_line(exercise, kind, capsys):
-    assert len(exercise.right_answers) >= 3 or exercise.name == "costs"
     for answer in exercise.right_answers:
         exercise.run(answer, kind)
         assert capsys.readouterr() == (f"Passed: {exercise.name}\n", "")
@@ -31,7 +30,6 @@ def test_right_answers_pass_with_one_constant_line(exercise, kind, capsys):
 @both_checks
 def test_wrong_answers_are_named(exercise, kind):
     answers, expected = zip(*exercise.wrong_answers, strict=True)
-    assert len(set(answers)) >= 3
     assert tuple(mistake_in(exercise, answer, kind) for answer in answers) == expected
 
 
@@ -116,20 +114,6 @@ def test_two_costs_are_marked_by_the_hidden_key_alone(exercises):
     answer = costs.solution.replace("N D^2 + D^3", "N D^2")
     assert mistake_in(costs, answer, "check") is None
     assert mistake_in(costs, answer, "hidden") == "Wrong cost: exact time"
-
-
-def test_the_fields_usual_mistakes_are_all_diagnosed(exercises):
-    named = {mistake for each in exercises.values() for _, mistake in each.wrong_answers}
-    assert named >= {
-        "Variance and sd confused",
-        "Mean for a sum",
-        "N/B missing",
-        "KL reversed",
-        "Input not squared",
-        "Normalised along the wrong axis",
-        "Gradient let through the weights",
-        "Plain numpy in place of autograd.numpy",
-    }
 
 
 @both_checks

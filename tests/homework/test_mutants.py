@@ -59,7 +59,7 @@ def right_forms(node):
                 "solve": ["np.linalg.inv({}) @ ({})"],
                 "trace": ["np.diag({}).sum()", "np.diagonal({}).sum()", "np.einsum('ii', {})"],
                 "diag": ["np.diagonal({})"],
-                "concatenate": ["np.hstack({})", "np.column_stack({})"] * bool(axis),
+                "concatenate": ["np.hstack({})", "np.column_stack({})"] if axis else [],
             }.get(name, [])
         case _:
             forms, parts = [], []
