@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -20,21 +21,16 @@ class NumberReader:
 
     @classmethod
     def of(
-        cls,
-        sheet: Sheet,
-        cells: list[Cells],
-        decimal: str | None,
-        notes: list[str],
-        earlier: "NumberReader | None" = None,
-    ) -> "NumberReader":
+        cls, sheet: Sheet, decimal: str | None, notes: list[str], earlier: Self | None = None
+    ) -> Self:
         if decimal not in (None, ".", ","):
             raise ValueError(f"decimal must be '.' or ',', not {decimal!r}.")
-        numeric = [column.parsed for column in cells if column.are_numbers]
+        numeric = [column.parsed for column in sheet.columns if column.are_numbers]
         likely = numbers.agreed_mark(n for parsed in numeric for n in parsed.values())
         if sheet.separator in ", " and not any("," in c for parsed in numeric for c in parsed):
             likely = "."  # Where commas or spaces part the cells, 1.500 is one and a half.
         # A few new rows may prove nothing, but were saved in the same way as the first file.
-        if earlier and (earlier.separator == sheet.separator or len(cells) == 1):
+        if earlier and (earlier.separator == sheet.separator or len(sheet.columns) == 1):
             likely = likely or earlier.given_mark or earlier.likely_mark
         if (decimal or likely) == ",":
             notes.append("Read commas in numbers as decimal marks.")

@@ -102,7 +102,7 @@ class Table(Dataset):
         used = set(places)
         if unused := [repr(c.name) for i, c in enumerate(cells) if c.name and i not in used]:
             notes.append(f"Did not use {', '.join(unused)}.")
-        read = NumberReader.of(found, cells, decimal, notes, earlier=self._reader)
+        read = NumberReader.of(found, decimal, notes, earlier=self._reader)
         values = []
         for column, place in zip(self._columns, places, strict=True):
             cells[place].check(notes)
@@ -160,7 +160,7 @@ def read_table(
     labelled |= {i for i, column in enumerate(cells) if column.labels}
     if goal in dropped:
         raise ValueError(f"{target!r} is the target, so it cannot be dropped.")
-    read = NumberReader.of(found, cells, decimal, notes)
+    read = NumberReader.of(found, decimal, notes)
 
     def read_column(i: int) -> tuple[np.ndarray, str]:
         found.find(cells[i].name)  # Refuses two columns of one name.

@@ -188,7 +188,7 @@ def _compare_numbers(cells: Cells) -> None:
 def _format(code: str, negative: bool) -> tuple[bool, int | None]:
     """Whether a format shows percentages, and how many decimals; None if it does more than that."""
     sections = LITERAL.sub("", code).split(";")
-    section = sections[negative and len(sections) > 1]
+    section = sections[1] if negative and len(sections) > 1 else sections[0]
     if section.strip().lower() in ("general", "@"):
         return False, 400  # more than any float has
     plain = PLAIN_FORMAT.fullmatch(section)
