@@ -177,11 +177,10 @@ def test_the_students_copy_holds_no_solution_hidden_check_or_key(homework):
         assert ast.parse(cells[f"{exercise.name}_hidden"].source).body == []
 
 
-def test_the_checks_load_no_model_no_plots_and_no_scipy():
-    code = "import sys; from bnn_teach.homework import *; print(*sys.modules)"
+def test_the_checks_load_no_model_no_plots_and_no_scipy(homework):
+    code = f"import sys, bnn_teach.homework.{homework.name}; print(*sys.modules)"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     slow = ("bnn_teach.gaussian", "bnn_teach._fits", "matplotlib", "scipy")
-    assert "bnn_teach.homework.hw7_decisions" in run.stdout
     assert [module for module in run.stdout.split() if module.startswith(slow)] == []
 
 
