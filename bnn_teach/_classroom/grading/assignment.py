@@ -10,12 +10,9 @@ from pathlib import Path
 
 from bnn_teach._files import digest
 
-from . import code
 from .cache import Cache, contents_digest
-from .decisions import Question
-from .master import Exercise, exercises, has_hidden_tests, read_master
+from .master import exercises, has_hidden_tests, read_master
 from .matching import Template
-from .notebook import Cell
 from .rebuild import master_steps
 from .review import package_uses
 from .running.job import Job, Outcome, Step
@@ -51,9 +48,6 @@ class Assignment:
         self.template = Template(master)
         self.exercises = exercises(master)
         self.max_score = sum(exercise.points for exercise in self.exercises)
-        self.questions = [
-            Question(e.name, e.points, self._wording(e), e.is_manual) for e in self.exercises
-        ]
         self.steps = master_steps(self.template)
         self.files = files_named_in("\n".join(s.source for s in self.steps), path.absolute().parent)
         self.outcomes: dict[str, Outcome] = {}  # the master's own, by label
@@ -67,17 +61,6 @@ class Assignment:
             for line in cell.source.splitlines()
             if len(line.strip()) > 10 and line.strip() not in shown
         }
-
-    def statement(self, exercise: Exercise) -> list[Cell]:
-        """The text cell that sets the exercise, if there is one."""
-        cells = self.template.cells
-        index = next(i for i, cell in enumerate(cells) if cell.grade_id == exercise.name)
-        before = cells[index - 1 : index] if index and cells[index].is_answer else []
-        return [cell for cell in before if cell.kind == "markdown" and not cell.is_manual]
-
-    def _wording(self, exercise: Exercise) -> str:
-        texts = [" ".join(cell.source.split()) for cell in self.statement(exercise)]
-        return digest(texts + [code.content(cell.source) for cell in exercise.cells])
 
     def run_master(self, run: Callable[[Job], list[Outcome]], cache: Cache) -> None:
         """Stored outputs may be stale or absent, so the master is run; it must pass."""

@@ -7,21 +7,10 @@ from typing import Any
 from bnn_teach._files import digest
 
 from .course.submissions import Student
+from .master import Exercise
 from .scores import number
 
 TOTAL, PENALTY = "total", "penalty"
-
-
-@dataclass(frozen=True)
-class Question:
-    name: str
-    maximum: float
-    wording: str  # a fingerprint of what was asked, with its checks or its rubric
-    by_hand: bool
-
-    @property
-    def counts(self) -> bool:
-        return not self.by_hand or self.maximum > 0
 
 
 @dataclass(frozen=True)
@@ -88,20 +77,20 @@ def standing(decisions: Iterable[Decision]) -> list[Decision]:
     return [d for d in unique.values() if d.id not in replaced and (d.amount or d.comment)]
 
 
-def snapshots(questions: Sequence[Question], work: Work) -> dict[str, Snapshot]:
+def snapshots(exercises: Sequence[Exercise], work: Work) -> dict[str, Snapshot]:
     """The snapshot for each decision that could be made about this work."""
-    counted = [question for question in questions if question.maximum]
-    maximum = sum(question.maximum for question in counted)
-    wording = digest([question.wording for question in counted])
+    counted = [exercise for exercise in exercises if exercise.points]
+    maximum = sum(exercise.points for exercise in counted)
+    wording = digest([exercise.wording for exercise in counted])
     earned = sum(work.earned.values()) if work.earned else None
     found = {
         TOTAL: Snapshot(work.people, work.fingerprint, wording, maximum, earned),
         # A penalty comes off whatever is earned, so it does not depend on any question.
         PENALTY: Snapshot(work.people, work.fingerprint, "", maximum, None),
     }
-    for q in questions:  # an exercise that is itself called "total" keeps its name
-        answer = work.answers.get(q.name, work.fingerprint)
-        found[q.name] = Snapshot(work.people, answer, q.wording, q.maximum, work.earned.get(q.name))
+    for e in exercises:  # an exercise that is itself called "total" keeps its name
+        answer = work.answers.get(e.name, work.fingerprint)
+        found[e.name] = Snapshot(work.people, answer, e.wording, e.points, work.earned.get(e.name))
     return found
 
 

@@ -121,7 +121,7 @@ def _take_in(
     folder: Folder, assignment: Assignment, results: dict[Student, Result], files: Sequence[Path]
 ) -> Intake:
     everyone = {who: result for s, result in results.items() for who in (s, *s.members)}
-    intake = Intake(folder, assignment.questions, everyone)
+    intake = Intake(folder, assignment.exercises, everyone)
     for file in map(MarksFile, files):
         intake.take(file, migration.taken_in_before(folder, file))
     return intake
@@ -137,12 +137,12 @@ def _publish(
 ) -> None:
     intake = _take_in(folder, assignment, results, files)
     works = {who: result.work for who, result in intake.results.items()}
-    marks = combine(assignment.questions, works, intake.record.decisions)
+    marks = combine(assignment.exercises, works, intake.record.decisions)
 
     handed_in = [student for student, result in results.items() if result.work.fingerprint]
     names, out, histories = report.page_names(handed_in), folder.path, intake.record.histories
     entries = {
-        who: Entry(who, result, marks.of[who], assignment.questions, names.get(who, ""))
+        who: Entry(who, result, marks.of[who], assignment.exercises, names.get(who, ""))
         for who, result in intake.results.items()
     }
     submissions = [entries[student] for student in handed_in]

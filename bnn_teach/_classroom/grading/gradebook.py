@@ -8,9 +8,10 @@ from bnn_teach._files import as_text, write, write_table
 from .assignment import Assignment
 from .cache import contents_digest
 from .course.submissions import Student, is_late
-from .decisions import TOTAL, Question
+from .decisions import TOTAL
 from .folder import Folder
 from .marks import BY_HAND, TO_MARK, Mark
+from .master import Exercise
 from .results import Result
 from .scores import number, some_of
 
@@ -33,7 +34,7 @@ class Entry:
     student: Student
     result: Result  # a member's is the group's
     mark: Mark
-    questions: list[Question]
+    exercises: list[Exercise]
     page: str  # of feedback; empty for someone who did not submit
 
     @property
@@ -49,7 +50,7 @@ class Entry:
     @property
     def to_mark(self) -> list[str]:
         steps = self.mark.steps
-        return [q.name for q in self.questions if q.counts and steps[q.name].source == TO_MARK]
+        return [e.name for e in self.exercises if e.counts and steps[e.name].source == TO_MARK]
 
     @property
     def to_confirm(self) -> list[str]:
@@ -72,7 +73,7 @@ class Entry:
     @property
     def status(self) -> str:
         mark, result = self.mark, self.result
-        changed = [q.name for q in self.questions if not q.by_hand]
+        changed = [e.name for e in self.exercises if not e.is_manual]
         changed = [name for name in changed if mark.steps[name].source == BY_HAND]
         if mark.total and mark.total.points is not None:
             changed.append(TOTAL)
@@ -106,7 +107,7 @@ def write_gradebook(folder: Folder, assignment: Assignment, entries: list[Entry]
         write(saved := next(place for place in places if not place.exists()), path.read_bytes())
         why = "had been edited" if known else "has no record to show whether it was changed"
         said = [f"grades.csv {why}: it is kept as {saved.name}. Use overrides.csv for marks."]
-    names = [question.name for question in assignment.questions if question.counts]
+    names = [exercise.name for exercise in assignment.exercises if exercise.counts]
     titles = [f"{n} (exercise)" if n in COLUMNS else n for n in names]
     rows = [[*COLUMNS, *titles]]
     rows += [_row(entry, names, assignment.max_score) for entry in entries]

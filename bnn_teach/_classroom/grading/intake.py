@@ -11,8 +11,9 @@ from bnn_teach._files import digest, naming
 from .course.names import Directory
 from .course.overrides import CONFIRM, MarkRow, MarksFile
 from .course.submissions import Student, name_key
-from .decisions import PENALTY, TOTAL, Decision, Question, Snapshot, snapshots, standing
+from .decisions import PENALTY, TOTAL, Decision, Snapshot, snapshots, standing
 from .folder import Folder
+from .master import Exercise
 from .record import read_record
 from .results import Result
 from .scores import number, plural
@@ -27,11 +28,11 @@ class Intake:
     """
 
     def __init__(
-        self, folder: Folder, questions: Sequence[Question], results: Mapping[Student, Result]
+        self, folder: Folder, exercises: Sequence[Exercise], results: Mapping[Student, Result]
     ) -> None:
-        self.folder, self.questions, self.directory = folder, questions, Directory(results)
+        self.folder, self.exercises, self.directory = folder, exercises, Directory(results)
         self.results = results
-        self.now = {who: snapshots(questions, result.work) for who, result in results.items()}
+        self.now = {who: snapshots(exercises, result.work) for who, result in results.items()}
         self.record = read_record(folder.path, self.directory)
         self.spellings = {d.spelling: d.who for d in self.record.decisions}
         self.sheet = MarksFile(folder.path / "overrides.csv", optional=True)
@@ -135,7 +136,7 @@ class Intake:
 
     def _subject(self, row: MarkRow) -> tuple[Student, str]:
         spelling, exercise = (row["student"], row["id"]), row["exercise"]
-        names = list(dict.fromkeys([TOTAL, PENALTY, *(q.name for q in self.questions)]))
+        names = list(dict.fromkeys([TOTAL, PENALTY, *(e.name for e in self.exercises)]))
         fits = (
             [exercise]
             if exercise in names
@@ -152,7 +153,7 @@ class Intake:
         return who, fits[0]
 
     def _is_penalty(self, about: str) -> bool:
-        return about == PENALTY and all(question.name != PENALTY for question in self.questions)
+        return about == PENALTY and all(exercise.name != PENALTY for exercise in self.exercises)
 
     def _add(self, decision: Decision) -> Decision:
         self.record.decisions.append(replace(decision, id=f"row{len(self.record.decisions)}"))

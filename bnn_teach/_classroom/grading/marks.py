@@ -12,7 +12,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from .course.submissions import Student
-from .decisions import PENALTY, TOTAL, Decision, Question, Work, snapshots, standing, what_changed
+from .decisions import PENALTY, TOTAL, Decision, Work, snapshots, standing, what_changed
+from .master import Exercise
 
 # Where a step's points come from, or why it has none.
 CHECKS, BY_HAND, TO_MARK, NOT_RUN, IN_DOUBT = "checks", "by hand", "to mark", "not run", "in doubt"
@@ -43,11 +44,11 @@ class Marks:
 
 
 def marks(
-    questions: Sequence[Question], works: Mapping[Student, Work], decisions: Iterable[Decision]
+    exercises: Sequence[Exercise], works: Mapping[Student, Work], decisions: Iterable[Decision]
 ) -> Marks:
     """`works` holds everyone: each student, whether or not they handed in, and each group."""
     decisions = standing(decisions)
-    doubts = _doubts(questions, works, decisions)
+    doubts = _doubts(exercises, works, decisions)
     made_for, group_had = defaultdict(list), defaultdict(list)
     for decision in decisions:
         made_for[decision.who].append(decision)
@@ -59,15 +60,15 @@ def marks(
         shared = made_for[groups[person]] if person in groups else []
         # A group's decision is still in question for someone who has left the group.
         left = [d for d in group_had[person.id] if d.id in doubts and d not in shared]
-        found[person] = _mark(questions, work, made_for[person], shared + left, doubts)
+        found[person] = _mark(exercises, work, made_for[person], shared + left, doubts)
     return Marks(found, doubts)
 
 
 def _doubts(
-    questions: Sequence[Question], works: Mapping[Student, Work], decisions: list[Decision]
+    exercises: Sequence[Exercise], works: Mapping[Student, Work], decisions: list[Decision]
 ) -> dict[str, str]:
-    now = {who: snapshots(questions, work) for who, work in works.items()}
-    names = {question.name for question in questions}
+    now = {who: snapshots(exercises, work) for who, work in works.items()}
+    names = {exercise.name for exercise in exercises}
     doubts, rivals = {}, defaultdict(list)
     for decision in decisions:
         if decision.who not in now:
@@ -85,7 +86,7 @@ def _doubts(
 
 
 def _mark(
-    questions: Sequence[Question],
+    exercises: Sequence[Exercise],
     work: Work,
     own: list[Decision],
     shared: list[Decision],
@@ -104,13 +105,13 @@ def _mark(
         return Subtotal(otherwise, source, comments(about))
 
     steps = {}
-    for question in questions:
-        if question.name in work.earned:
-            steps[question.name] = decided(question.name, work.earned[question.name], CHECKS)
+    for exercise in exercises:
+        if exercise.name in work.earned:
+            steps[exercise.name] = decided(exercise.name, work.earned[exercise.name], CHECKS)
         else:
-            source = TO_MARK if question.by_hand and work.answers else NOT_RUN
-            steps[question.name] = decided(question.name, None, source)
-    counted = {q.name: steps[q.name] for q in questions if q.counts}
+            source = TO_MARK if exercise.is_manual and work.answers else NOT_RUN
+            steps[exercise.name] = decided(exercise.name, None, source)
+    counted = {e.name: steps[e.name] for e in exercises if e.counts}
     earned = sum(step.points or 0.0 for step in counted.values())
 
     others = [d for d in shared + own if d.about not in steps]

@@ -5,12 +5,14 @@ import math
 import re
 from collections import Counter
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from bnn_teach._files import naming
+from bnn_teach._files import digest, naming
 
+from . import code
 from .notebook import Cell, Notebook, parse_notebook, read_notebook
 from .oral import oral_questions
 
@@ -25,6 +27,13 @@ class Exercise:
 
     name: str
     cells: tuple[Cell, ...]
+    statement: tuple[Cell, ...]  # the text cell that sets it, if there is one
+
+    @cached_property
+    def wording(self) -> str:
+        """A fingerprint of what was asked, with its checks or its rubric."""
+        texts = [" ".join(cell.source.split()) for cell in self.statement]
+        return digest(texts + [code.content(cell.source) for cell in self.cells])
 
     @property
     def points(self) -> float:
@@ -91,7 +100,12 @@ def exercises(notebook: Notebook) -> list[Exercise]:
             stem = re.sub(r"_(check|hidden)$", "", cell.grade_id)
             name = stem if stem in answers else last_answer or cell.grade_id
             groups.setdefault(name, []).append(cell)
-    return [Exercise(name, tuple(cells)) for name, cells in groups.items()]
+    set_by = {
+        cell.grade_id: (above,)
+        for above, cell in pairwise(notebook.cells)
+        if cell.is_answer and above.kind == "markdown" and not above.is_manual
+    }
+    return [Exercise(name, tuple(cells), set_by.get(name, ())) for name, cells in groups.items()]
 
 
 def graded_cells(master: Notebook) -> list[dict[str, Any]]:

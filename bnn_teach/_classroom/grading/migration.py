@@ -18,9 +18,10 @@ from .assignment import Assignment
 from .course.overrides import CONFIRM, MarksFile
 from .course.submissions import Student
 from .course.tables import CsvFile, read_csv, read_number
-from .decisions import PENALTY, TOTAL, Decision, Question, Snapshot
+from .decisions import PENALTY, TOTAL, Decision, Snapshot
 from .folder import RECORD, Folder
 from .intake import Intake
+from .master import Exercise
 from .scores import number
 
 UNKNOWN = "unknown"  # in place of a fingerprint that was never recorded; it equals no other
@@ -51,7 +52,7 @@ def write_decisions(intake: Intake) -> None:
     """Write decisions.json. `intake` has taken each row of overrides.csv as about today's work."""
     record, folder = intake.record, intake.folder
     files: dict[Student, str] = {}
-    maximum, other_maximum = number(sum(q.maximum for q in intake.questions)), False
+    maximum, other_maximum = number(sum(e.points for e in intake.exercises)), False
     gradebook = _gradebook(folder.path) or CsvFile([], [], ",", [])
     for _, cells in gradebook.rows:
         row = dict(zip(gradebook.header, map(from_text, cells), strict=True))
@@ -61,7 +62,7 @@ def write_decisions(intake: Intake) -> None:
             other_maximum |= read_number(row["max_score"]) != float(maximum)
             if (score := read_number(row["score"])) is not None:
                 record.histories[who].score = score
-                record.histories[who].steps = {number(score): _steps(row, intake.questions)}
+                record.histories[who].steps = {number(score): _steps(row, intake.exercises)}
     asked = {_key(decision) for row, decision in intake.rows.items() if row[CONFIRM]}
 
     def snapshot(decision: Decision) -> Snapshot:
@@ -99,8 +100,8 @@ def _gradebook(path: Path) -> CsvFile | None:
     return None
 
 
-def _steps(row: dict[str, str], questions: Sequence[Question]) -> dict[str, float]:
-    cells = {q.name: row.get(f"{q.name} (exercise)", row.get(q.name, "")) for q in questions}
+def _steps(row: dict[str, str], exercises: Sequence[Exercise]) -> dict[str, float]:
+    cells = {e.name: row.get(f"{e.name} (exercise)", row.get(e.name, "")) for e in exercises}
     steps = {name: points for name in cells if (points := read_number(cells[name])) is not None}
     score, earned = read_number(row["score"]) or 0.0, sum(steps.values())
     if TOTAL in row["status"].partition("overridden: ")[2].partition(";")[0].split(", "):

@@ -69,7 +69,7 @@ def answers(
         assignment=assignment,
         exercise=exercise,
         is_oral=exercise.is_oral,
-        guide=[*assignment.statement(exercise), *exercise.cells],
+        guide=[*exercise.statement, *exercise.cells],
         macros=written.macros(cell.source for cell in assignment.template.cells),
         answers=[
             (e, json.dumps(intake.now[e.student][exercise.name].fields), decisions[e.student])
@@ -111,12 +111,10 @@ def summary(
     ran = [entry for entry in entries if not entry.result.problem]
     scores = [entry.mark.so_far for entry in ran]
     exercises = []
-    for question in (question for question in assignment.questions if question.counts):
-        points = [p for e in ran if (p := e.mark.steps[question.name].points) is not None]
-        kinds = Counter(
-            "full" if p >= question.maximum else "part" if p else "none" for p in points
-        )
-        exercises.append((question, statistics.fmean(points) if points else None, kinds))
+    for exercise in (exercise for exercise in assignment.exercises if exercise.counts):
+        points = [p for e in ran if (p := e.mark.steps[exercise.name].points) is not None]
+        kinds = Counter("full" if p >= exercise.points else "part" if p else "none" for p in points)
+        exercises.append((exercise, statistics.fmean(points) if points else None, kinds))
     # Blank copies would fill the chart with one "Not answered" for each exercise.
     tried = [entry.result for entry in ran if not entry.result.is_untouched]
     made = Counter((m, name) for result in tried for name, m in result.mistakes.items() if m)

@@ -128,7 +128,7 @@ def overrides(kit, tmp_path, data):
     students = [Student("Zoë Müller", "1234"), Student("Kim Lee", "21"), Student("Kim Lee", "22")]
     assignment = Assignment(kit.path, timeout=1, memory=1)
     results = {student: Result(student) for student in students}
-    intake = Intake(Folder(tmp_path, assignment), assignment.questions, results)
+    intake = Intake(Folder(tmp_path, assignment), assignment.exercises, results)
     return [(d.who.id, d.about, d.points, d.comment) for d in intake.record.decisions]
 
 
