@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from bnn_teach._files import digest
 
@@ -23,20 +23,14 @@ class Work:
     people: tuple[str, ...] = ()  # the ids of a group's members
 
 
-@dataclass(frozen=True)
-class Snapshot:
-    """All that a decision depends on. The stored files call it its "ground"."""
+class Snapshot(NamedTuple):
+    """All that a decision depends on. The stored files hold it as a list, its "ground"."""
 
     people: tuple[str, ...]
     work: str
     question: str
     maximum: float
     earned: float | None
-
-    @property
-    def fields(self) -> list[Any]:
-        """As JSON holds it."""
-        return [self.people, self.work, self.question, self.maximum, self.earned]
 
     @staticmethod
     def from_fields(fields: list[Any]) -> "Snapshot":

@@ -73,9 +73,9 @@ def write_decisions(intake: Intake) -> None:
         if judged := folder.record["judged"].get(_key(decision)):
             is_same = judged == result.digest
         if _key(decision) in asked or not is_same:
-            return replace(decision.snapshot, work=UNKNOWN)
+            return decision.snapshot._replace(work=UNKNOWN)
         if other_maximum and decision.about != PENALTY:
-            return replace(decision.snapshot, question=UNKNOWN)
+            return decision.snapshot._replace(question=UNKNOWN)
         return decision.snapshot
 
     typed = (d for d in record.decisions if not d.follows)  # a "yes" is taken in afterwards

@@ -72,7 +72,7 @@ def answers(
         guide=[*exercise.statement, *exercise.cells],
         macros=written.macros(cell.source for cell in assignment.template.cells),
         answers=[
-            (e, json.dumps(intake.now[e.student][exercise.name].fields), decisions[e.student])
+            (e, json.dumps(intake.now[e.student][exercise.name]), decisions[e.student])
             for e in entries
         ],
         known=" ".join(decision.id for decision in known),

@@ -23,7 +23,7 @@ PLAIN_FIELDS = ("id", "about", "points", "percent", "comment", "source")
 
 @dataclass
 class History:
-    """Of one person or group."""
+    """Of one person or group. The file has these fields, under these names."""
 
     shown: dict[str, Snapshot] = field(default_factory=dict)  # by the last run's pages
     first: dict[str, Snapshot] = field(default_factory=dict)  # by the first, where that differs
@@ -49,21 +49,11 @@ class Record:
     def save(self, folder: Path) -> None:
         decisions = [
             {name: getattr(d, name) for name in (*PLAIN_FIELDS, "follows", "spelling")}
-            | {"who": [d.who.name, d.who.id], "ground": d.snapshot.fields}
+            | {"who": [d.who.name, d.who.id], "ground": d.snapshot}
             for d in self.decisions
         ]
-        histories = [
-            {"who": [who.name, who.id], "score": history.score, "steps": history.steps}
-            | {"shown": {about: snapshot.fields for about, snapshot in history.shown.items()}}
-            | {"first": {about: snapshot.fields for about, snapshot in history.first.items()}}
-            for who, history in self.histories.items()
-        ]
-        record = {
-            "format": FORMAT,
-            "token": self.token,
-            "decisions": decisions,
-            "people": histories,
-        }
+        people = [{"who": [who.name, who.id]} | vars(past) for who, past in self.histories.items()]
+        record = {"format": FORMAT, "token": self.token, "decisions": decisions, "people": people}
         write(folder / NAME, json.dumps(record, ensure_ascii=False))
 
 
