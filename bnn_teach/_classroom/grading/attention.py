@@ -64,11 +64,11 @@ _KINDS: list[tuple[str, str, Callable[[Entry], str | None]]] = [
 ]
 
 
-def needs_a_person(entries: list[Entry], doubts: list[tuple[Decision, str]]) -> list[Concern]:
+def needs_a_person(entries: list[Entry], doubts: dict[Decision, str]) -> list[Concern]:
     pages = {entry.student: entry.page for entry in entries}
     asked = [
         (d.who, pages.get(d.who, ""), f"{d.about}, {d.amount or 'a comment'}: {why}")
-        for d, why in doubts
+        for d, why in doubts.items()
     ]
     found = [(*TO_CONFIRM, asked)]
     for heading, advice, detail_of in _KINDS:

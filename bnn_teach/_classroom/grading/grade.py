@@ -23,7 +23,6 @@ from .course.groups import read_groups
 from .course.overrides import MarksFile
 from .course.roster import Roster
 from .course.submissions import Student, find_students
-from .decisions import standing
 from .folder import Folder, locked, remembered_column
 from .gradebook import Entry, write_gradebook
 from .intake import Intake
@@ -137,12 +136,12 @@ def _publish(
 ) -> None:
     intake = _take_in(folder, assignment, results, files)
     works = {who: result.work for who, result in intake.results.items()}
-    marks = combine(assignment.exercises, works, intake.record.decisions)
+    marks, doubts = combine(assignment.exercises, works, intake.record.decisions)
 
     handed_in = [student for student, result in results.items() if result.work.fingerprint]
     names, out, histories = report.page_names(handed_in), folder.path, intake.record.histories
     entries = {
-        who: Entry(who, result, marks.of[who], assignment.exercises, names.get(who, ""))
+        who: Entry(who, result, marks[who], assignment.exercises, names.get(who, ""))
         for who, result in intake.results.items()
     }
     submissions = [entries[student] for student in handed_in]
@@ -153,7 +152,7 @@ def _publish(
         (e, speakers if e.is_oral else submissions) for e in assignment.exercises if e.is_manual
     ]
     to_mark = [(entry.student, e.name) for e, marked in by_hand if e.counts for entry in marked]
-    intake.save_overrides(marks.doubts, to_mark)
+    intake.save_overrides(doubts, to_mark)
 
     said = intake.news + write_gradebook(folder, assignment, people)
     said += _upload(folder, roster, people, assignment.max_score)
@@ -163,16 +162,13 @@ def _publish(
         ),
         "Scores that changed since the last run": changes.since_the_last_run(people, histories),
     }
-    doubts = [
-        (d, marks.doubts[d.id]) for d in standing(intake.record.decisions) if d.id in marks.doubts
-    ]
     concerns = needs_a_person(people, doubts)
     similar = similar_pairs({e.student: e.result.answers for e in submissions}, assignment.template)
 
     report.write_feedback(out, assignment, entries.values(), PictureFolder(out / "answers"))
     report.write_zip(out, submissions)
     report.write_oral_sheets(out, assignment, people)
-    links = report.write_marking_pages(out, assignment, by_hand, intake, marks.doubts)
+    links = report.write_marking_pages(out, assignment, by_hand, intake, doubts)
     summary = pages.summary(
         assignment, people, concerns, changed, similar, intake.record.decisions, links, stray
     )

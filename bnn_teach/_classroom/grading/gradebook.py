@@ -54,7 +54,7 @@ class Entry:
 
     @property
     def to_confirm(self) -> list[str]:
-        return list(dict.fromkeys(f"{d.about} ({why})" for d, why in self.mark.doubts))
+        return list(dict.fromkeys(f"{d.about} ({why})" for d, why in self.mark.doubts.items()))
 
     @property
     def doubts(self) -> list[str]:

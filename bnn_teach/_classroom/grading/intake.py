@@ -160,7 +160,7 @@ class Intake:
         return self.record.decisions[-1]
 
     def save_overrides(
-        self, doubts: Mapping[str, str], to_mark: Sequence[tuple[Student, str]]
+        self, doubts: Mapping[Decision, str], to_mark: Sequence[tuple[Student, str]]
     ) -> None:
         """Give each standing decision a row, and each answer in `to_mark` at least an empty one."""
         decisions = {decision.id: decision for decision in standing(self.record.decisions)}
@@ -182,7 +182,7 @@ class Intake:
             row["points"], row["comment"] = decision.amount, decision.comment
             self.rows[row] = decision
             listed.add(_content(decision))
-        asked = {_content(decisions[key]): doubt for key, doubt in doubts.items()}
+        asked = {_content(decision): doubt for decision, doubt in doubts.items()}
         for row in self.sheet.rows:
             doubt = asked.get(_content(self.rows[row])) if row in self.rows else None
             row[CONFIRM] = f"{doubt[0].upper()}{doubt[1:]}. Keep it?" if doubt else ""

@@ -33,20 +33,17 @@ class Mark:
     steps: dict[str, Subtotal]  # one for each question
     penalty: Subtotal | None  # its points are those taken off
     total: Subtotal | None
-    doubts: list[tuple[Decision, str]]  # for a person to settle
+    doubts: dict[Decision, str]  # for a person to settle
     overruled: list[str]  # what the total makes pointless
-
-
-@dataclass(frozen=True)
-class Marks:
-    of: dict[Student, Mark]
-    doubts: dict[str, str]  # by decision; some may concern nobody who is here
 
 
 def marks(
     exercises: Sequence[Exercise], works: Mapping[Student, Work], decisions: Iterable[Decision]
-) -> Marks:
-    """`works` holds everyone: each student, whether or not they handed in, and each group."""
+) -> tuple[dict[Student, Mark], dict[Decision, str]]:
+    """The marks, and the decisions in doubt, some of which may concern nobody who is here.
+
+    `works` holds everyone: each student, whether or not they handed in, and each group.
+    """
     decisions = standing(decisions)
     doubts = _doubts(exercises, works, decisions)
     made_for, group_had = defaultdict(list), defaultdict(list)
@@ -59,29 +56,29 @@ def marks(
     for person, work in works.items():
         shared = made_for[groups[person]] if person in groups else []
         # A group's decision is still in question for someone who has left the group.
-        left = [d for d in group_had[person.id] if d.id in doubts and d not in shared]
+        left = [d for d in group_had[person.id] if d in doubts and d not in shared]
         found[person] = _mark(exercises, work, made_for[person], shared + left, doubts)
-    return Marks(found, doubts)
+    return found, doubts
 
 
 def _doubts(
     exercises: Sequence[Exercise], works: Mapping[Student, Work], decisions: list[Decision]
-) -> dict[str, str]:
+) -> dict[Decision, str]:
     now = {who: snapshots(exercises, work) for who, work in works.items()}
     names = {exercise.name for exercise in exercises}
     doubts, rivals = {}, defaultdict(list)
     for decision in decisions:
         if decision.who not in now:
-            doubts[decision.id] = f"{decision.who.name} is not in this download"
+            doubts[decision] = f"{decision.who.name} is not in this download"
         elif decision.about not in now[decision.who]:
-            doubts[decision.id] = "the master has no such exercise now"
+            doubts[decision] = "the master has no such exercise now"
         elif change := what_changed(decision, now[decision.who][decision.about]):
-            doubts[decision.id] = change
+            doubts[decision] = change
         elif decision.amount and (decision.about != PENALTY or PENALTY in names):
             rivals[decision.who, decision.about].append(decision)
     for given in rivals.values():
         if len(amounts := sorted({decision.amount for decision in given})) > 1:
-            doubts |= {d.id: f"it was given {' and also '.join(amounts)}" for d in given}
+            doubts |= {d: f"it was given {' and also '.join(amounts)}" for d in given}
     return doubts
 
 
@@ -90,16 +87,16 @@ def _mark(
     work: Work,
     own: list[Decision],
     shared: list[Decision],
-    doubts: dict[str, str],
+    doubts: dict[Decision, str],
 ) -> Mark:
     def comments(about: str) -> tuple[str, ...]:
-        sound = [d for d in shared + own if d.about == about and d.id not in doubts]
+        sound = [d for d in shared + own if d.about == about and d not in doubts]
         return tuple(dict.fromkeys(d.comment for d in sound if d.comment))
 
     def decided(about: str, otherwise: float | None, source: str) -> Subtotal:
         for decisions in (own, shared):
             if given := [d for d in decisions if d.about == about and d.amount]:
-                if any(d.id in doubts for d in given):
+                if any(d in doubts for d in given):
                     return Subtotal(None, IN_DOUBT, comments(about))
                 return Subtotal(given[0].points, BY_HAND, comments(about))
         return Subtotal(otherwise, source, comments(about))
@@ -116,11 +113,11 @@ def _mark(
 
     others = [d for d in shared + own if d.about not in steps]
     penalties = [d for d in others if d.about == PENALTY]
-    sound = [d for d in penalties if d.id not in doubts]
+    sound = [d for d in penalties if d not in doubts]
     off = min(earned, sum((d.points or 0) * (earned / 100 if d.percent else 1) for d in sound))
     penalty = Subtotal(off, BY_HAND, comments(PENALTY)) if sound else None
     total = decided(TOTAL, None, "") if any(d.about == TOTAL for d in others) else None
-    asked = [(d, doubts[d.id]) for d in shared + own if d.id in doubts]
+    asked = {d: doubts[d] for d in shared + own if d in doubts}
 
     if total and total.points is not None:
         overruled = [name for name, step in counted.items() if step.source in (BY_HAND, TO_MARK)]
@@ -128,5 +125,5 @@ def _mark(
         penalty = Subtotal(0.0, BY_HAND, penalty.comments) if penalty else None
         return Mark(total.points, total.points, steps, penalty, total, asked, overruled)
     whole = all(step.points is not None for step in counted.values())
-    whole &= not any(d.amount and d.id in doubts for d in others)
+    whole &= not any(d.amount and d in doubts for d in others)
     return Mark(earned - off if whole else None, earned - off, steps, penalty, total, asked, [])

@@ -56,7 +56,7 @@ def answers(
     exercise: Exercise,
     entries: Sequence[Entry],
     intake: Intake,
-    doubts: dict[str, str],
+    doubts: dict[Decision, str],
 ) -> str:
     """Every answer to one question."""
     known = [d for d in intake.record.decisions if d.about == exercise.name]

@@ -12,6 +12,7 @@ from ..mathjax import copy_mathjax
 from . import pages
 from .assignment import Assignment
 from .course.submissions import SUFFIX, Student
+from .decisions import Decision
 from .gradebook import Entry
 from .intake import Intake
 from .master import Exercise
@@ -50,7 +51,7 @@ def write_marking_pages(
     assignment: Assignment,
     by_hand: Iterable[tuple[Exercise, Sequence[Entry]]],
     intake: Intake,
-    doubts: dict[str, str],
+    doubts: dict[Decision, str],
 ) -> dict[str, str]:
     """A page for each question that a person marks. Returns their names, by question."""
     taken: set[str] = set()
