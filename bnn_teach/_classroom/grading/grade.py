@@ -182,8 +182,8 @@ def _publish(
     _print(concerns, changed)
     if waiting := sum(len(entry.to_mark) for entry in people):
         said.insert(0, f"{plural(waiting, 'answer')} to mark by hand: see summary.html.")
-    if similar.pairs:
-        said.insert(0, f"{plural(len(similar.pairs), 'pair')} of similar work: see summary.html.")
+    if similar:
+        said.insert(0, f"{plural(len(similar), 'pair')} of similar work: see summary.html.")
     for line in said:
         _say(line)
 

@@ -24,7 +24,7 @@ from .master import Exercise, has_hidden_tests
 from .notebook import Cell
 from .oral import OralQuestion, listings
 from .scores import earned, number, plural
-from .similar import Similar
+from .similar import Pair
 
 SIGNATURE = b'<meta name="generator" content="bnn-teach">'
 COMMON_MISTAKES = 15
@@ -103,7 +103,7 @@ def summary(
     entries: list[Entry],
     concerns: list[Concern],
     changed: dict[str, list[Change]],
-    similar: Similar,
+    similar: list[Pair],
     decisions: list[Decision],
     links: dict[str, str],
     stray: list[str],

@@ -19,7 +19,6 @@ from . import code
 from .course.submissions import Student
 from .matching import Template
 
-MOST_LISTED = 100
 WORDS, TOKENS = 2, 3  # in a phrase of prose, and of code
 SAME, REWORDED = 0.95, 0.55  # shares of the phrases
 LONG_PROSE, LONG_CODE = 18, 80  # phrases, in an answer that can be evidence by itself
@@ -37,10 +36,7 @@ class Likeness:
     texts: tuple[str, str]
 
 
-@dataclass(frozen=True)
-class Similar:
-    pairs: list[tuple[Student, Student, list[Likeness]]]  # the least usual first
-    more: int  # beyond MOST_LISTED
+Pair = tuple[Student, Student, list[Likeness]]
 
 
 @dataclass(frozen=True)
@@ -62,10 +58,9 @@ class _Compared:
         return shortest >= LONG_PROSE and (self.shares[a, b] >= SAME or rare >= RARE_PHRASES)
 
 
-def similar_pairs(answers: Mapping[Student, Mapping[str, str]], template: Template) -> Similar:
+def similar_pairs(answers: Mapping[Student, Mapping[str, str]], template: Template) -> list[Pair]:
+    """The least usual first."""
     students = [student for student in answers if answers[student]]
-    if len(students) < 2:
-        return Similar([], 0)
     compared, listed = [], set[tuple[int, int]]()
     odds: Any = None  # that a pair's code is a copy, against its being so alike by chance
     for index, cell in enumerate(template.cells):
@@ -105,8 +100,7 @@ def similar_pairs(answers: Mapping[Student, Mapping[str, str]], template: Templa
         ]
 
     found = [(students[a], students[b], likenesses(a, b)) for a, b in sorted(listed)]
-    found.sort(key=lambda pair: -sum(1 / (1 + likeness.others) for likeness in pair[2]))
-    return Similar(found[:MOST_LISTED], len(found[MOST_LISTED:]))
+    return sorted(found, key=lambda pair: -sum(1 / (1 + likeness.others) for likeness in pair[2]))
 
 
 def _own_phrases(

@@ -33,7 +33,7 @@ def listed(students):
         Student(who): {n: typed(n, t) for n, t in texts.items() if t not in (CODE_STUB, TEXT_STUB)}
         for who, texts in students.items()
     }
-    return {frozenset((a.name, b.name)) for a, b, _ in similar_pairs(answers, TEMPLATE).pairs}
+    return {frozenset((a.name, b.name)) for a, b, _ in similar_pairs(answers, TEMPLATE)}
 
 
 def test_five_planted_copies_are_listed_and_at_most_two_innocent_pairs():
