@@ -15,19 +15,6 @@ from .master import Exercise
 from .results import Result
 from .scores import number, some_of
 
-COLUMNS = (
-    "student",
-    "score",
-    "max_score",
-    "status",
-    "id",
-    "late",
-    "review",
-    "file",
-    "feedback",
-    "whole",
-)
-
 
 @dataclass(frozen=True)
 class Entry:
@@ -107,32 +94,34 @@ def write_gradebook(folder: Folder, assignment: Assignment, entries: list[Entry]
         write(saved := next(place for place in places if not place.exists()), path.read_bytes())
         why = "had been edited" if known else "has no record to show whether it was changed"
         said = [f"grades.csv {why}: it is kept as {saved.name}. Use overrides.csv for marks."]
-    names = [exercise.name for exercise in assignment.exercises if exercise.counts]
-    titles = [f"{n} (exercise)" if n in COLUMNS else n for n in names]
-    rows = [[*COLUMNS, *titles]]
-    rows += [_row(entry, names, assignment.max_score) for entry in entries]
-    write_table(path, [list(map(as_text, row)) for row in rows])
+    rows = [_row(entry, assignment.max_score) for entry in entries]
+    table = [list(rows[0]), *(list(row.values()) for row in rows)]
+    write_table(path, (map(as_text, row) for row in table))
     folder.record["gradebook"] = contents_digest([str(path)])
     folder.save()
     return said
 
 
-def _row(entry: Entry, names: list[str], max_score: float) -> list[str]:
-    result, steps = entry.result, [entry.mark.steps[name] for name in names]
+def _row(entry: Entry, max_score: float) -> dict[str, str]:
+    result = entry.result
+    row = {
+        "student": entry.student.name,
+        "score": entry.shown,
+        "max_score": number(max_score),
+        "status": entry.status,
+        "id": entry.student.id,
+        "late": {True: "yes", False: "no", None: ""}[entry.late],
+        "review": result.borrowings,
+        "file": result.file.name if result.file else "",
+        "feedback": entry.page and f"feedback/{entry.page}",
+        "whole": "no" if entry.mark.score is None else "yes",
+    }
     unknown = "0" if result.problem and entry.shown else ""  # what cannot be run earns nothing
-    return [
-        entry.student.name,
-        entry.shown,
-        number(max_score),
-        entry.status,
-        entry.student.id,
-        {True: "yes", False: "no", None: ""}[entry.late],
-        result.borrowings,
-        result.file.name if result.file else "",
-        entry.page and f"feedback/{entry.page}",
-        "no" if entry.mark.score is None else "yes",
-        *(unknown if step.points is None else number(step.points) for step in steps),
-    ]
+    for name in (exercise.name for exercise in entry.exercises if exercise.counts):
+        points = entry.mark.steps[name].points
+        title = f"{name} (exercise)" if name in row else name
+        row[title] = unknown if points is None else number(points)
+    return row
 
 
 def _headed(lists: dict[str, list[str]]) -> list[str]:
