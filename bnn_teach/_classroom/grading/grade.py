@@ -34,7 +34,6 @@ from .running.machine import default_jobs
 from .running.pool import Pool
 from .scores import plural
 from .similar import similar_pairs
-from .written import PictureFolder
 
 
 def grade(
@@ -100,7 +99,7 @@ def _run(
     folder: Folder, assignment: Assignment, students: list[Student], jobs: int
 ) -> dict[Student, Result]:
     cache, size = Cache(folder.path / "cache"), min(jobs, len(students))
-    picture_folder, results = PictureFolder(folder.path / "answers"), {}
+    picture_folder, results = folder.path / "answers", {}
     # In this order: the pool closes first, which releases the threads that wait on it.
     with ThreadPoolExecutor(size) as threads, Pool(size, private=True) as pool:
         assignment.run_master(pool.run, cache)
@@ -165,7 +164,7 @@ def _publish(
     concerns = needs_a_person(people, doubts)
     similar = similar_pairs({e.student: e.result.answers for e in submissions}, assignment.template)
 
-    report.write_feedback(out, assignment, entries.values(), PictureFolder(out / "answers"))
+    report.write_feedback(out, assignment, entries.values())
     report.write_zip(out, submissions)
     report.write_oral_sheets(out, assignment, people)
     links = report.write_marking_pages(out, assignment, by_hand, intake, doubts)

@@ -44,7 +44,7 @@ _TEMPLATES.globals |= {"earned": earned, "is_hidden": has_hidden_tests}
 _TEMPLATES.globals |= {"BY_HAND": BY_HAND, "IN_DOUBT": IN_DOUBT}
 
 
-def feedback(assignment: Assignment, entry: Entry, picture_folder: written.PictureFolder) -> str:
+def feedback(assignment: Assignment, entry: Entry, picture_folder: Path) -> str:
     others = [cell for cell in entry.result.failed_cells if cell[1] not in entry.mark.steps]
     return _TEMPLATES.get_template("feedback.html").render(
         assignment=assignment, entry=entry, others=others[:20], picture_folder=picture_folder

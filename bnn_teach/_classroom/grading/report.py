@@ -17,7 +17,6 @@ from .gradebook import Entry
 from .intake import Intake
 from .master import Exercise
 from .oral import oral_questions
-from .written import PictureFolder
 
 
 def page_names(students: list[Student]) -> dict[Student, str]:
@@ -27,10 +26,8 @@ def page_names(students: list[Student]) -> dict[Student, str]:
     return {s: _unique(_file_name(s.in_download or s.name, s.id), taken) for s in everyone}
 
 
-def write_feedback(
-    out: Path, assignment: Assignment, entries: Iterable[Entry], picture_folder: PictureFolder
-) -> None:
-    found = ((e.page, pages.feedback(assignment, e, picture_folder)) for e in entries if e.page)
+def write_feedback(out: Path, assignment: Assignment, entries: Iterable[Entry]) -> None:
+    found = ((e.page, pages.feedback(assignment, e, out / "answers")) for e in entries if e.page)
     _replace_pages(out / "feedback", found)
 
 

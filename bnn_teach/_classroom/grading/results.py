@@ -1,6 +1,7 @@
 """What one piece of work earned from the checks, before any person has had a say."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from bnn_teach._files import digest
 
@@ -51,7 +52,7 @@ def fill_in(
     rebuilt: Rebuilt | None,
     outcomes: list[Outcome],
     assignment: Assignment,
-    picture_folder: written.PictureFolder,
+    picture_folder: Path,
 ) -> Result:
     people = tuple(sorted(member.id for member in result.student.members))
     if not rebuilt:

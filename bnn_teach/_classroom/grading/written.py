@@ -10,7 +10,6 @@ import re
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -35,20 +34,8 @@ _PICTURE = '<img alt="A pasted picture" src="{}">'
 _PARSER = MarkdownIt("js-default")  # which has tables, and leaves HTML as text
 
 
-@dataclass(frozen=True)
-class PictureFolder:
-    """A class's pictures would make one page too large, so each gets a file in this folder."""
-
-    folder: Path
-
-    def put(self, kind: str, picture: bytes) -> str:
-        name = f"pictures/{hashlib.sha256(picture).hexdigest()[:20]}.{kind}"
-        if not (self.folder / name).exists():
-            write(self.folder / name, picture)
-        return name
-
-
-def render(cell: Cell, picture_folder: PictureFolder | None = None) -> Markup:
+def render(cell: Cell, folder: Path | None = None) -> Markup:
+    """A class's pictures would make one page too large, so each gets a file in `folder`."""
     if cell.kind != "markdown":
         return Markup("<pre>{}</pre>").format(_shortened(cell.source))
     pictures = {
@@ -70,9 +57,8 @@ def render(cell: Cell, picture_folder: PictureFolder | None = None) -> Markup:
             if name in seen:
                 return "[the same picture again]"
             seen.add(name)
-            return _PICTURE.format(
-                (picture_folder.put if picture_folder else _inline)(kind, b64decode(encoded))
-            )
+            data = b64decode(encoded)
+            return _PICTURE.format(_stored(kind, data, folder) if folder else _inline(kind, data))
         return f"[a picture that is not in the notebook: {html.escape(name[:200])}]"
 
     text = _shortened(_DATA.sub(take_picture, cell.source))
@@ -82,15 +68,15 @@ def render(cell: Cell, picture_folder: PictureFolder | None = None) -> Markup:
     return Markup(page + "".join(map(picture, unseen)))
 
 
-def standalone(page: str, picture_folder: PictureFolder | None = None) -> Markup:
+def standalone(page: str, folder: Path | None = None) -> Markup:
     """What `render` made, with no need of a script or of another file."""
 
     def formula(match: re.Match[str]) -> str:
         return mathml(html.unescape(match[2]), match[1]) or match[0]
 
     def picture(match: re.Match[str]) -> str:
-        assert picture_folder
-        return _PICTURE.format(_inline(match[2], (picture_folder.folder / match[1]).read_bytes()))
+        assert folder
+        return _PICTURE.format(_inline(match[2], (folder / match[1]).read_bytes()))
 
     page = re.sub(_PICTURE.format(r"(pictures/\w+\.(\w+))"), picture, str(page))
     return Markup(_TEX.sub(formula, page))
@@ -141,6 +127,13 @@ def _formula(typed: str) -> str:
         return typed.removeprefix("\\")  # a price's dollar, or what only looks like a stand-in
     kind = "inline" if match["inline"] else "block"
     return f'<code class="tex {kind}">{html.escape(match["latex"] or typed)}</code>'
+
+
+def _stored(kind: str, picture: bytes, folder: Path) -> str:
+    name = f"pictures/{hashlib.sha256(picture).hexdigest()[:20]}.{kind}"
+    if not (folder / name).exists():
+        write(folder / name, picture)
+    return name
 
 
 def _inline(kind: str, picture: bytes) -> str:
