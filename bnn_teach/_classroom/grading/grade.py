@@ -11,9 +11,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from bnn_teach._files import write
-
-from . import changes, migration, pages, report
+from . import changes, migration, pages
 from .assignment import Assignment
 from .attempts import refuse_other_homework
 from .attention import Concern, needs_a_person
@@ -138,7 +136,7 @@ def _publish(
     marks, doubts = combine(assignment.exercises, works, intake.record.decisions)
 
     handed_in = [student for student, result in results.items() if result.work.fingerprint]
-    names, out, histories = report.page_names(handed_in), folder.path, intake.record.histories
+    names, out, histories = pages.page_names(handed_in), folder.path, intake.record.histories
     entries = {
         who: Entry(who, result, marks[who], assignment.exercises, names.get(who, ""))
         for who, result in intake.results.items()
@@ -164,14 +162,13 @@ def _publish(
     concerns = needs_a_person(people, doubts)
     similar = similar_pairs({e.student: e.result.answers for e in submissions}, assignment.template)
 
-    report.write_feedback(out, assignment, entries.values())
-    report.write_zip(out, submissions)
-    report.write_oral_sheets(out, assignment, people)
-    links = report.write_marking_pages(out, assignment, by_hand, intake, doubts)
-    summary = pages.summary(
-        assignment, people, concerns, changed, similar, intake.record.decisions, links, stray
+    pages.write_feedback(out, assignment, entries.values())
+    pages.write_zip(out, submissions)
+    pages.write_oral_sheets(out, assignment, people)
+    links = pages.write_marking_pages(out, assignment, by_hand, intake, doubts)
+    pages.write_summary(
+        out, assignment, people, concerns, changed, similar, intake.record.decisions, links, stray
     )
-    write(out / "summary.html", summary)
     # Only now has anyone been shown these marks, and the work behind them.
     changes.note_given(people, histories)
     intake.record.note_shown(intake.now)

@@ -1,28 +1,37 @@
-"""The pages, from `templates/`, which escape whatever they are given. None needs a network."""
+"""The pages that `grade` writes in its folder. They show marks, and work none out.
+
+They come from `templates/`, which escape whatever they are given. None needs a network.
+"""
 
 import base64
 import hashlib
 import json
+import re
 import statistics
+import zipfile
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Sequence
+from functools import partial
+from itertools import count
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
 
+from bnn_teach._files import replacing, write
+
+from ..mathjax import copy_mathjax
 from . import written
 from .assignment import Assignment
 from .attention import Concern
 from .changes import Change, explained
+from .course.submissions import SUFFIX, Student
 from .decisions import Decision, standing
 from .gradebook import Entry
 from .intake import Intake
 from .marks import BY_HAND, IN_DOUBT
 from .master import Exercise, has_hidden_tests
 from .notebook import Cell
-from .oral import OralQuestion, listings
+from .oral import listings, oral_questions
 from .scores import earned, number, plural
 from .similar import Pair
 
@@ -40,65 +49,89 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.filters |= {"number": number, "plural": plural, "explained": explained}
 _TEMPLATES.filters |= {"written": written.render, "standalone": written.standalone}
-_TEMPLATES.globals |= {"earned": earned, "is_hidden": has_hidden_tests}
+_TEMPLATES.globals |= {"earned": earned, "is_hidden": has_hidden_tests, "listings": listings}
 _TEMPLATES.globals |= {"BY_HAND": BY_HAND, "IN_DOUBT": IN_DOUBT}
 
 
-def feedback(assignment: Assignment, entry: Entry, picture_folder: Path) -> str:
-    others = [cell for cell in entry.result.failed_cells if cell[1] not in entry.mark.steps]
-    return _TEMPLATES.get_template("feedback.html").render(
-        assignment=assignment, entry=entry, others=others[:20], picture_folder=picture_folder
-    )
+def page_names(students: list[Student]) -> dict[Student, str]:
+    """A group has a page, which all its members are sent; and each of them has their own."""
+    taken: set[str] = set()
+    everyone = [each for student in students for each in (student, *student.members)]
+    return {s: _unique(_file_name(s.in_download or s.name, s.id), taken) for s in everyone}
 
 
-def answers(
+def write_feedback(out: Path, assignment: Assignment, entries: Iterable[Entry]) -> None:
+    page = partial(_render, "feedback.html", assignment=assignment, pictures=out / "answers")
+    _replace_pages(out / "feedback", ((e.page, page(entry=e)) for e in entries if e.page))
+
+
+def write_zip(out: Path, submissions: Sequence[Entry]) -> None:
+    """Canvas and Moodle know whose a page is by the name that the submission had."""
+    taken: set[str] = set()
+    with (
+        replacing(out / "feedback.zip") as path,
+        zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive,
+    ):
+        for entry in submissions:
+            name = "/".join(entry.result.file.parts) if entry.result.file else entry.page
+            archive.write(out / "feedback" / entry.page, _unique(SUFFIX.sub("", name), taken))
+
+
+def write_marking_pages(
+    out: Path,
     assignment: Assignment,
-    exercise: Exercise,
-    entries: Sequence[Entry],
+    by_hand: Iterable[tuple[Exercise, Sequence[Entry]]],
     intake: Intake,
     doubts: dict[Decision, str],
-) -> str:
-    """Every answer to one question."""
-    known = [d for d in intake.record.decisions if d.about == exercise.name]
-    decisions = defaultdict(list)
-    for decision in standing(known):
-        decisions[decision.who].append(decision)
+) -> dict[str, str]:
+    """A page of answers for each question that a person marks. Returns their names, by question."""
     scripts = [(_FOLDER / name).read_text(encoding="utf-8") for name in ("marking.js", "maths.js")]
     hashes = [base64.b64encode(hashlib.sha256(text.encode()).digest()).decode() for text in scripts]
-    return _TEMPLATES.get_template("answers.html").render(
-        assignment=assignment,
-        exercise=exercise,
-        is_oral=exercise.is_oral,
-        guide=[*exercise.statement, *exercise.cells],
-        macros=written.macros(cell.source for cell in assignment.template.cells),
-        answers=[
-            (e, json.dumps(intake.now[e.student][exercise.name]), decisions[e.student])
-            for e in entries
-        ],
-        known=" ".join(decision.id for decision in known),
-        doubts=doubts,
-        place=intake.record.token,
-        scripts=scripts,
-        hashes=hashes,
-    )
+    taken: set[str] = set()
+    links = {}
+    for exercise, entries in by_hand:
+        known = [d for d in intake.record.decisions if d.about == exercise.name]
+        decisions = defaultdict(list)
+        for decision in standing(known):
+            decisions[decision.who].append(decision)
+        page = _render(
+            "answers.html",
+            assignment=assignment,
+            exercise=exercise,
+            macros=written.macros(cell.source for cell in assignment.template.cells),
+            answers=[
+                (e, json.dumps(intake.now[e.student][exercise.name]), decisions[e.student])
+                for e in entries
+            ],
+            known=known,
+            doubts=doubts,
+            place=intake.record.token,
+            scripts=scripts,
+            hashes=hashes,
+        )
+        links[exercise.name] = _unique(_file_name(exercise.name), taken)
+        write(out / "answers" / links[exercise.name], page)
+    if links:
+        copy_mathjax(out / "answers")
+    return links
 
 
-def oral(assignment: Assignment, entries: Sequence[Entry], questions: list[OralQuestion]) -> str:
-    """A sheet for each of these people. The model answers are not on it."""
-    texts = [_markdown(question.text) for question in questions]
-    sheets = [
-        (e.student, zip(questions, texts, listings(questions, e.result.answers), strict=True))
-        for e in entries
-    ]
-    return _TEMPLATES.get_template("oral.html").render(assignment=assignment, sheets=sheets)
+def write_oral_sheets(out: Path, assignment: Assignment, people: Sequence[Entry]) -> None:
+    """One for each person whose work could be read, and all of them in one file, to print.
+
+    The model answers are not on them.
+    """
+    questions = [q for exercise in assignment.exercises for q in oral_questions(exercise.cells[0])]
+    texts = [written.standalone(written.render(Cell("markdown", q.text))) for q in questions]
+    page = partial(_render, "oral.html", assignment=assignment, questions=questions, texts=texts)
+    ready = [entry for entry in people if questions and not entry.result.problem]
+    _replace_pages(out / "oral", ((e.page, page(entries=[e])) for e in ready))
+    if questions:
+        write(out / "oral.html", page(entries=ready))
 
 
-@lru_cache(maxsize=64)
-def _markdown(text: str) -> Markup:
-    return written.standalone(written.render(Cell("markdown", text)))
-
-
-def summary(
+def write_summary(
+    out: Path,
     assignment: Assignment,
     entries: list[Entry],
     concerns: list[Concern],
@@ -107,7 +140,7 @@ def summary(
     decisions: list[Decision],
     links: dict[str, str],
     stray: list[str],
-) -> str:
+) -> None:
     ran = [entry for entry in entries if not entry.result.problem]
     scores = [entry.mark.so_far for entry in ran]
     exercises = []
@@ -119,7 +152,8 @@ def summary(
     tried = [entry.result for entry in ran if not entry.result.is_untouched]
     made = Counter((m, name) for result in tried for name, m in result.mistakes.items() if m)
     current = {decision.id for decision in standing(decisions)}
-    return _TEMPLATES.get_template("summary.html").render(
+    page = _render(
+        "summary.html",
         assignment=assignment,
         entries=entries,
         concerns=concerns,
@@ -127,7 +161,6 @@ def summary(
         similar=similar,
         replaced=[d for d in decisions if d.id not in current and (d.amount or d.comment)],
         links=links,
-        has_oral=any(exercise.is_oral for exercise in assignment.exercises),
         pending=Counter(name for entry in entries for name in entry.to_mark),
         scores=scores,
         median=statistics.median(scores or [0]),
@@ -137,3 +170,34 @@ def summary(
         untouched=len(ran) - len(tried),
         stray=stray[:200],
     )
+    write(out / "summary.html", page)
+
+
+def _render(template: str, **values: object) -> str:
+    return _TEMPLATES.get_template(template).render(values)
+
+
+def _replace_pages(folder: Path, new: Iterable[tuple[str, str]]) -> None:
+    current = set()
+    for name, page in new:
+        write(folder / name, page)
+        current.add(name.casefold())
+    for path in folder.glob("*.html"):
+        # Left by an earlier run, for someone who is no longer in the download.
+        if path.name.casefold() not in current and SIGNATURE in path.read_bytes():
+            path.unlink()
+
+
+def _file_name(name: str, key: str = "") -> str:
+    """A name that every file system takes."""
+    name = re.sub(r"[^\w-]+", "_", name).strip("_-")[:50] or "student"
+    reserved = re.fullmatch(r"con|prn|aux|nul|(com|lpt)\d", name, re.IGNORECASE)
+    suffix = re.sub(r"\W", "", key)[:30]
+    return f"{name}_{suffix}" if suffix or reserved else name
+
+
+def _unique(stem: str, taken: set[str]) -> str:
+    names = (f"{stem}-{n}.html" if n > 1 else f"{stem}.html" for n in count(1))
+    name = next(name for name in names if name.casefold() not in taken)
+    taken.add(name.casefold())
+    return name
