@@ -117,9 +117,9 @@ def _lab(args: argparse.Namespace) -> int:
 
 
 def _init(args: argparse.Namespace) -> int:
-    changes = _copy_course(_whole_course(args.folder), args.own)
-    if args.own:  # In the originals' own folder, `init` has read nothing.
-        _list_left_out(changes.own_files or own_course.read(args.own))
+    _copy_course(_whole_course(args.folder), args.own)
+    if args.own:
+        _list_left_out(own_course.read(args.own))
     return 0
 
 
@@ -129,7 +129,7 @@ def _whole_course(folder: Path) -> Path:
     return outer if outer and outer != folder and course.holds(outer, folder) else folder
 
 
-def _copy_course(folder: Path, own: Path | None) -> course.Changes:
+def _copy_course(folder: Path, own: Path | None) -> None:
     changes = course.init(folder, own)
     for name in changes.withdrawn:
         print(f"Removed {name}: it is not in the course, and you had not changed it")
@@ -139,7 +139,6 @@ def _copy_course(folder: Path, own: Path | None) -> course.Changes:
         print(f"Kept your {name}; the course's version is {new_name}")
     added = f" ({len(changes.added)} files copied)" if changes.added else ""
     print(f"The course is in {folder}{added}", flush=True)
-    return changes
 
 
 def _list_left_out(files: dict[str, bytes], *, book: bool = False) -> None:

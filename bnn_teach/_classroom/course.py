@@ -12,7 +12,7 @@ import itertools
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
@@ -34,8 +34,6 @@ class Changes:
     refreshed: list[str] = field(default_factory=list)
     beside: list[tuple[str, str]] = field(default_factory=list)  # (theirs, the new version)
     withdrawn: list[str] = field(default_factory=list)
-    # The lecturer's course as it was read, so that nobody need read it again.
-    own_files: dict[str, bytes] = field(default_factory=dict, compare=False, repr=False)
 
 
 def default_folder() -> Path:
@@ -62,18 +60,15 @@ def init(folder: Path, own: Path | None = None) -> Changes:
     # A link stays a link in the manifest, so that the lecturer can point it at the next version.
     origin = os.path.abspath(own) if own else earlier  # noqa: PTH100
     if origin is None:
-        files = {
-            name: (shipped_notebooks() / name).read_bytes()
-            for name in _course_files(shipped_notebooks())
-        }
+        files = _shipped_files()
     elif (place := (folder / origin).resolve()) == folder:
         origin, files = ".", {}
         if own:  # nothing is copied, but a master in it is still refused
-            changes.own_files.update(own_course.read(folder))
+            own_course.read(folder)
     elif folder.is_relative_to(place) or (place.is_dir() and place.is_relative_to(folder)):
         raise ValueError(f"One of {folder} and {place} is inside the other. Put them side by side.")
     else:
-        changes.own_files.update(files := own_course.read(Path(origin)))
+        files = own_course.read(Path(origin))
     folder.mkdir(parents=True, exist_ok=True)
     written = dict(recorded)
     try:
@@ -109,12 +104,14 @@ def holds(course: Path, folder: Path) -> bool:
     return any(folder.is_relative_to(course / part) for part in parts)
 
 
-def _course_files(origin: Path) -> Iterator[str]:
+def _shipped_files() -> dict[str, bytes]:
+    origin, files = shipped_notebooks(), {}
     for part in PARTS:
         for path in sorted((origin / part).rglob("*")):
             name = path.relative_to(origin)
             if path.is_file() and not any(step.startswith((".", "__")) for step in name.parts):
-                yield name.as_posix()
+                files[name.as_posix()] = path.read_bytes()
+    return files
 
 
 def _deliver(
