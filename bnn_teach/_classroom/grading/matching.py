@@ -44,7 +44,7 @@ class Template:
     """The master as students received it."""
 
     def __init__(self, master: Notebook) -> None:
-        self.cells, self.kernel = master.cells, master.kernel
+        self.cells = master.cells
         self.released = released_sources(master)
         self.names = {
             index: self._names_asked_for(index)

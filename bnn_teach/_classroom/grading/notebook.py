@@ -65,10 +65,6 @@ class Notebook:
     metadata: dict[str, Any]
 
     @property
-    def kernel(self) -> str:
-        return str(_mapping(self.metadata.get("kernelspec")).get("name", "python3"))
-
-    @property
     def release_record(self) -> dict[str, Any]:
         """What `release` noted in a student copy; empty in any other notebook."""
         return _mapping(self.metadata.get(KEY))

@@ -279,7 +279,6 @@ def _notes(
         notes.append(
             f"answer defined more than once: {some_of(twice)}, as the last one above its check"
         )
-    kernel = notebook.kernel
     in_general = {
         "cell metadata missing": not any(cell.grade_id for cell in notebook.cells),
         "split cell rejoined": found.was_split,
@@ -287,6 +286,5 @@ def _notes(
         "magic or shell command skipped": any(
             work.is_code and as_code(work).split() != work.source.split() for work in found.work
         ),
-        f"saved with the kernel {kernel[:40]}": kernel not in ("python3", template.kernel),
     }
     return notes + [what for what, happened in in_general.items() if happened]

@@ -161,7 +161,7 @@ def stripped_reversed_and_one_wrong(draft, kit):
     draft.cells.reverse()
 
 
-@case(FULL, "saved with the kernel conda-env-ml-py")
+@case(FULL, "ok")
 def another_kernel(draft, kit):
     draft.metadata["kernelspec"] = {"name": "conda-env-ml-py"}
 
