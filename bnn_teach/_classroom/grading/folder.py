@@ -33,15 +33,11 @@ FIELDS = {
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     path.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(path / ".lock")  # the system lets go of it if we are killed
     try:
-        lock.acquire(timeout=0)
+        with FileLock(path / ".lock", timeout=0):  # the system lets go of it if we are killed
+            yield
     except Timeout:
         raise ValueError(f"another `grade` is writing in {path}: wait for it to end") from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 class Folder:
