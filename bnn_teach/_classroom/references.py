@@ -39,12 +39,13 @@ def left_out(files: Mapping[str, bytes], *, book: bool = False) -> list[str]:
                 if (posixpath.basename(place) if book else place) not in places:
                     missing[f"the link to {target}"].append(number)
             for label, line in _mentions(cell.source):
+                meant = _shipped().get(label)
                 if label not in numbered:
                     if not (book and label.startswith("hw")):
                         missing[label].append(number)
                 # The shipped words mean the shipped lecture, whatever now has its number.
-                elif _shipped().get(label, numbered[label]) != numbered[label] and _is_ours(line):
-                    missing[f"{label}, meaning {_shipped()[label]}"].append(number)
+                elif meant and meant != numbered[label] and line in _shipped_lines():
+                    missing[f"{label}, meaning {meant}"].append(number)
         for what, numbers in sorted(missing.items()):
             where = list(map(str, dict.fromkeys(numbers)))
             lines.append(f"{name}, cell{'s' * (len(where) > 1)} {', '.join(where)}: {what}")
@@ -81,10 +82,6 @@ def _label_of(name: str) -> str:
 @cache
 def _shipped() -> dict[str, str]:
     return {_label_of(path.name): path.name for path in shipped_notebooks().glob("[lh]*/*.ipynb")}
-
-
-def _is_ours(line: str) -> bool:
-    return line in _shipped_lines()
 
 
 @cache

@@ -81,10 +81,6 @@ class Entry:
         notes[self.status] = self.status != "ok"
         return "; ".join(note for note, holds in notes.items() if holds) or "ok"
 
-    @property
-    def is_plain(self) -> bool:
-        return self.full_status == "ok"
-
 
 def write_gradebook(folder: Folder, assignment: Assignment, entries: list[Entry]) -> list[str]:
     """Returns anything that must be said."""

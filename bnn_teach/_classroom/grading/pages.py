@@ -155,7 +155,7 @@ def write_summary(
     page = _render(
         "summary.html",
         assignment=assignment,
-        entries=entries,
+        entries=sorted(entries, key=lambda entry: entry.full_status == "ok"),
         concerns=concerns,
         changed=changed,
         similar=similar,

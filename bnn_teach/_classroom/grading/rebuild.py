@@ -112,7 +112,7 @@ def rebuild(template: Template, notebook: Notebook) -> Rebuilt:
         doubtful,
         [doubt for doubt, holds in doubts.items() if holds],
         {
-            name: [_without_metadata(notebook.cells[w.number - 1], w.source) for w in cells]
+            name: [replace(notebook.cells[w.number - 1], source=w.source) for w in cells]
             for name, cells in shown.items()
             if cells
         },
@@ -124,10 +124,6 @@ def rebuild(template: Template, notebook: Notebook) -> Rebuilt:
 
 def _joined(answers: dict[str, list[StudentCell]]) -> dict[str, str]:
     return {name: "\n\n".join(w.source for w in cells) for name, cells in answers.items() if cells}
-
-
-def _without_metadata(cell: Cell, source: str) -> Cell:
-    return Cell(cell.kind, source, attachments=cell.attachments)
 
 
 def _answer(template: Template, found: Match, index: int) -> list[StudentCell]:
