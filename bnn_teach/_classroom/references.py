@@ -48,7 +48,8 @@ def left_out(files: Mapping[str, bytes], *, book: bool = False) -> list[str]:
                     missing[f"{label}, meaning {meant}"].append(number)
         for what, numbers in sorted(missing.items()):
             where = list(map(str, dict.fromkeys(numbers)))
-            lines.append(f"{name}, cell{'s' * (len(where) > 1)} {', '.join(where)}: {what}")
+            noun = "cells" if len(where) > 1 else "cell"
+            lines.append(f"{name}, {noun} {', '.join(where)}: {what}")
     return lines
 
 

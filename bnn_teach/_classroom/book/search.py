@@ -26,7 +26,8 @@ def sections(body: BeautifulSoup) -> list[list[str]]:
                 found[-1][2] += node.get_text()
             else:
                 read(node)
-                found[-1][2] += " " * (node.name in _APART)
+                if node.name in _APART:
+                    found[-1][2] += " "
 
     read(body)
     rows = ([name, head, " ".join((prose + code).split())] for name, head, prose, code in found)

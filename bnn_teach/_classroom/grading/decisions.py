@@ -61,7 +61,8 @@ class Decision:
 
     @property
     def amount(self) -> str:
-        return "" if self.points is None else number(self.points) + "%" * self.percent
+        unit = "%" if self.percent else ""
+        return "" if self.points is None else number(self.points) + unit
 
 
 def standing(decisions: Iterable[Decision]) -> list[Decision]:

@@ -55,7 +55,7 @@ class Roster:
         else:
             first = next(i for i, title in enumerate(table.header) if title)
             self.ids = table.column("Identifier") or first
-            self.names = table.column("Full name") or self.ids + (len(table.header) > 1)
+            self.names = table.column("Full name") or self.ids + 1
             self.grades = table.column(*((column,) if column else MOODLE_GRADE)) or 0
             if not self.grades:
                 raise ValueError(f"{path} has no column {column!r}: leave out --column")
@@ -268,7 +268,7 @@ class Roster:
             said.append(
                 f'"{self.title}" is a guess. If it is wrong, name the column with --column.'
             )
-        return said + [MOODLE_ORDER] * (not self.is_canvas)
+        return said if self.is_canvas else [*said, MOODLE_ORDER]
 
 
 def _is_canvas(titles: set[str]) -> bool:
