@@ -27,7 +27,7 @@ from .intake import Intake
 from .marks import marks as combine
 from .record import NAME as DECISIONS
 from .results import Result, fill_in
-from .runner import Runner
+from .runner import NOT_RUN, RAN, REUSED, run_class
 from .running.machine import default_jobs
 from .running.pool import Pool
 from .scores import plural
@@ -98,18 +98,17 @@ def _run(
 ) -> dict[Student, Result]:
     cache, size = Cache(folder.path / "cache"), min(jobs, len(students))
     picture_folder, results = folder.path / "answers", {}
+    counts = {RAN: 0, REUSED: 0, NOT_RUN: 0}
     # In this order: the pool closes first, which releases the threads that wait on it.
     with ThreadPoolExecutor(size) as threads, Pool(size, private=True) as pool:
         assignment.run_master(pool.run, cache)
         folder.save()
-        runner = Runner(assignment, cache, pool, threads)
-        runs = runner.results(students, waiting=2 * size)
-        for bare, rebuilt, outcomes in tqdm(runs, "Grading", len(students), unit="student"):
+        runs = run_class(students, assignment, cache, pool, threads)
+        for how, bare, rebuilt, outcomes in tqdm(runs, "Grading", len(students), unit="student"):
             results[bare.student] = fill_in(bare, rebuilt, outcomes, assignment, picture_folder)
-    print(
-        f"{plural(len(students), 'submission')}: {runner.ran} run, {runner.reused} as "
-        f"before, {len(students) - runner.ran - runner.reused} could not be run."
-    )
+            counts[how] += 1
+    said = ", ".join(f"{count} {how}" for how, count in counts.items())
+    print(f"{plural(len(students), 'submission')}: {said}.")
     return {student: results[student] for student in students}
 
 

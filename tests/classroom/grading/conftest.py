@@ -152,6 +152,7 @@ class InThisProcess(nullcontext):
 
     def __init__(self, size, private):
         super().__init__(self)
+        self.size = size
 
     def run(self, job):
         variables, outcomes = {"print": lambda *_: None}, []
