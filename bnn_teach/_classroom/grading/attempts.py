@@ -69,7 +69,7 @@ def choose_attempt(student: Student, assignment: Assignment) -> tuple[Result, Re
 
 def _were_handed_in_together(a: File, b: File) -> bool:
     """In one zip or one folder. Canvas's attempts are loose files."""
-    return a.parts == b.parts or a.parts[:1] == b.parts[:1]
+    return a.parts[:1] == b.parts[:1]
 
 
 def _attempts(
