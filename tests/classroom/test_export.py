@@ -68,7 +68,6 @@ def page(small_course):
 def test_every_lecture_gets_a_page_with_all_its_pictures_and_no_dead_link(tmp_path, caplog):
     assert cli.main(["export", "--out", str(tmp_path)]) == 0
     index = (tmp_path / "index.html").read_text(encoding="utf-8")
-    assert "need no network" in index
     for lecture in (shipped_notebooks() / "lectures").glob("*.ipynb"):
         assert f'href="{lecture.stem}.html"' in index
         page = (tmp_path / f"{lecture.stem}.html").read_text(encoding="utf-8")

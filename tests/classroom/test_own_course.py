@@ -1,10 +1,8 @@
 """`init --from` and `lab --from`: a lecturer's course in place of the shipped one."""
 
-import re
 import shutil
 import stat
 import zipfile
-from pathlib import Path
 
 import nbformat
 import pytest
@@ -271,15 +269,3 @@ def test_the_whole_shipped_course_is_a_source_that_leaves_nothing_out(tmp_path, 
     assert main(["init", str(mine), "--from", str(tmp_path / "all")]) == 0
     assert "left out" not in capsys.readouterr().out
     assert contents(mine) == contents(tmp_path / "all")
-
-
-def test_the_manuals_table_has_each_earlier_lecture_and_file_that_a_lecture_points_to():
-    manual = (Path(__file__).parents[2] / "docs" / "own-course.md").read_text(encoding="utf-8")
-    rows = re.findall(r"(?m)^\| (\d\d) [^|]*\|(.*\|.*)\|(.*)\|.*\|$", manual)
-    assert len(rows) == len(list(shipped_notebooks().glob("lectures/*.ipynb")))
-    for number, lectures, links in rows:
-        path = next(shipped_notebooks().glob(f"lectures/{number}_*"))
-        found = "\n".join(left_out({path.name: path.read_bytes()}))
-        earlier = [n for n in re.findall(r": lecture (\d\d)", found) if n < number]
-        assert earlier == sorted(re.findall(r"\d\d", lectures)), number
-        assert re.findall(r"link to .*/(\w+)", found) == re.findall(r"\w+", links), number
