@@ -292,8 +292,8 @@ FAULTS = {
     ),
     "a file that is given again undoes an appeal": (
         intake._as_saved,
-        'id=key, ground=ground, follows=tuple(row["follows"].split())',
-        "id=f'again{len(by_id)}', ground=ground, "
+        'id=key, snapshot=snapshot, follows=tuple(row["follows"].split())',
+        "id=f'again{len(by_id)}', snapshot=snapshot, "
         "follows=tuple(k for k, d in by_id.items() if _content(d)[:2] == _content(new)[:2])",
     ),
     "a reworded question counts as an answer": (
