@@ -12,18 +12,8 @@ from scipy.special import softmax
 
 from bnn_teach import linear, plots
 from bnn_teach.explorers import formulas
-from bnn_teach.explorers.drawing import (
-    reach,
-    scale_sliders,
-)
-from bnn_teach.explorers.evidence_line import (
-    POINTS,
-    Relief,
-    Surface,
-    line_data,
-    on_grid,
-    surface_axes,
-)
+from bnn_teach.explorers.drawing import reach, scale_sliders
+from bnn_teach.explorers.evidence_line import POINTS, Relief, Surface, line_data, surface_axes
 from bnn_teach.explorers.frame import Choice, Control, Explorer, Resample, Slider, Toggle
 from bnn_teach.gaussian import normal_log_density
 from bnn_teach.proposal import PRIOR_SHARE, mixture_log_ratio
@@ -51,15 +41,11 @@ def _averaged_density(x: NDArray, y: NDArray, end: float = 4.5) -> NDArray:
     """
     z = np.linspace(-end, end, int(20 * end))
     sds = np.outer(_TYPICAL_SDS, np.exp(z))
-
-    def evidence_at(x: NDArray, y: NDArray) -> NDArray:
-        return on_grid(linear.log_evidence, linear.design(x), y, *sds)
-
-    log_evidence = evidence_at(x, y)
+    log_evidence = Surface.of(x, y).grid(*sds)
     belief = softmax(log_evidence - (z**2 + z[:, None] ** 2) / 2)
     used, new_ys = belief > 1e-7, [-1.0, 0.0, 1.0]
     # log p(new y | D) = log p(D, new y) - log p(D) is a parabola, so three values fix it.
-    with_new = [evidence_at(np.append(x, _NEW_X), np.append(y, new))[used] for new in new_ys]
+    with_new = [Surface.of(np.append(x, _NEW_X), np.append(y, v)).grid(*sds)[used] for v in new_ys]
     parabolas = np.polyfit(new_ys, with_new - log_evidence[used], 2)
     return np.exp(np.vander(_NEW_Y, 3) @ parabolas) @ belief[used]
 

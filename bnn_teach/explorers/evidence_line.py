@@ -47,9 +47,20 @@ class Surface:
         others["lrt_shared"] = linear.shared_objective
         return cls(others.get(estimator, linear.log_evidence), linear.design(x), y)
 
-    def grid(self) -> NDArray:
-        """The objective, with a row for each of NOISE_SDS and a column for each of PRIOR_SDS."""
-        return on_grid(self.objective, self.design, self.y, PRIOR_SDS, NOISE_SDS)
+    def grid(self, prior_sds: NDArray = PRIOR_SDS, noise_sds: NDArray = NOISE_SDS) -> NDArray:
+        """The objective, with a row for each noise sd and a column for each prior sd.
+
+        Each objective is log N(y | 0, prior_sd^2 K + noise_sd^2 I). Along K's eigenvectors the
+        targets are independent, so a whole grid costs little more than one point.
+        """
+        gram = self.design @ self.design.T
+        if self.objective is linear.pointwise_objective:
+            gram = np.diag(np.diag(gram))
+        elif self.objective is linear.shared_objective:
+            gram = np.sqrt(np.outer(np.diag(gram), np.diag(gram)))
+        values, vectors = np.linalg.eigh(gram)
+        variances = prior_sds[:, None] ** 2 * np.maximum(values, 0) + noise_sds[:, None, None] ** 2
+        return np.sum(normal_log_density(self.y @ vectors, 0, np.log(variances)), axis=-1)
 
     def gradient(self, prior_sd: float, noise_sd: float) -> NDArray:
         """With respect to the two log variances, (2,)."""
@@ -90,25 +101,3 @@ def surface_axes(ax: Axes) -> None:
     ax.set(xlabel="prior sd", ylabel="noise sd", aspect="equal")
     for axis, ticks in ((ax.xaxis, (0.1, 0.3, 1, 3, 10)), (ax.yaxis, (0.03, 0.1, 0.3, 1, 3))):
         axis.set_ticks(np.log10(ticks), [f"{tick:g}" for tick in ticks])
-
-
-def on_grid(
-    objective: Callable[..., NDArray],
-    design: NDArray,
-    y: NDArray,
-    prior_sds: NDArray,
-    noise_sds: NDArray,
-) -> NDArray:
-    """One of the three objectives under isotropic priors: a row for each noise sd.
-
-    Each is log N(y | 0, prior_sd^2 K + noise_sd^2 I). Along K's eigenvectors the targets are
-    independent, so a whole grid costs little more than one point.
-    """
-    gram = design @ design.T
-    if objective is linear.pointwise_objective:
-        gram = np.diag(np.diag(gram))
-    elif objective is linear.shared_objective:
-        gram = np.sqrt(np.outer(np.diag(gram), np.diag(gram)))
-    values, vectors = np.linalg.eigh(gram)
-    variances = prior_sds[:, None] ** 2 * np.maximum(values, 0) + noise_sds[:, None, None] ** 2
-    return np.sum(normal_log_density(y @ vectors, 0, np.log(variances)), axis=-1)
