@@ -2,25 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from autograd import grad
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 from scipy import special
 
-from bnn_teach import BNN, Gaussian, Likelihood, MeanField, elbo, fit_vi, gaussian, linear, plots
+from bnn_teach import BNN, Gaussian, MeanField, fit_vi, gaussian, linear, plots
 from bnn_teach._fits.states import states_of
 from bnn_teach.explorers import formulas
-from bnn_teach.explorers.drawing import (
-    reach,
-    scale_sliders,
-)
+from bnn_teach.explorers.drawing import reach, scale_sliders
 from bnn_teach.explorers.frame import Choice, Control, Explorer, Resample, Slider, Toggle
-from bnn_teach.gaussian import Layerwise, normal_log_density
+from bnn_teach.gaussian import normal_log_density
 
 NAMES = {
     "reinforce": "REINFORCE",
@@ -108,7 +103,7 @@ def gradient_clouds() -> Explorer:
 def _clouds(
     samples: int, dimension: int, kl_term: str, prior_sd: float, noise_sd: float, seed: int
 ) -> Clouds:
-    """The package's three estimators, for the first of D weights.
+    """The three estimators of `elbo`, written out for the first of D weights.
 
     Each weight adds a + b eps + c eps**2 to what is sampled, so the other D - 1 weights matter
     only through the sums of their eps and eps**2, and D = 1,000 costs no more than D = 1.
@@ -125,8 +120,18 @@ def _clouds(
     first, along, rest = (noise[:, :samples].T for noise in _noise(seed, dimension))
     others = (dimension - 1) * a + b * np.sqrt(dimension - 1) * along
     others += c * ((dimension > 1) * along**2 + rest)
-    model = BNN((1, 1), likelihood=_WithOthers(noise_sd, others), prior_sd=prior_sd)
-    estimates = {name: _estimates(name, sampled, model, first) for name in NAMES}
+    reward, w = a + b * first + c * first**2 + others, Q_SD * first
+    baseline = (reward.sum(axis=0) - reward) / (samples - 1)
+    score = np.array([first / Q_SD, (first**2 - 1) / 2])
+    slope = (TARGET - w) / noise_sd**2 - sampled * w / prior_sd**2
+    # A sampled KL term has log q in it, whose own derivative gives each `sampled` below.
+    by_sample = {
+        "reinforce": (reward - sampled) * score,
+        "reinforce_baseline": (reward - baseline) * score,
+        "reparam": np.array([slope, (slope * w + sampled) / 2]),
+    }
+    closed_form = 0 if sampled else kl_slope
+    estimates = {name: each.mean(axis=1).T - closed_form for name, each in by_sample.items()}
 
     # From the Gaussian's moments: E eps**2, eps**4 and eps**6 are 1, 3 and 15.
     dimensions = np.append(np.geomspace(1, MOST_WEIGHTS, 40), dimension)
@@ -138,38 +143,6 @@ def _clouds(
     }
     variances = {name: value / (samples * Q_SD**2) for name, value in variances.items()}
     return Clouds(exact, estimates, dimensions, variances)
-
-
-@dataclass(frozen=True)
-class _WithOthers(Likelihood):
-    """One weight's Gaussian likelihood, plus what the others add to each sample: (S, ESTIMATES)."""
-
-    noise_sd: float
-    others: NDArray
-
-    def log_prob(self, outputs: NDArray, y: NDArray) -> NDArray:
-        return Gaussian(self.noise_sd).log_prob(outputs, y) + self.others[..., None]
-
-
-def _estimates(name: str, sampled: bool, model: BNN, eps: NDArray) -> NDArray:
-    """All the estimates in one backward pass: each has its own copy of q, and its own noise."""
-    noise = [np.stack([eps, 0 * eps], axis=-1)[..., None]]  # the line's bias stays at zero
-    options = {} if name == "reparam" else {"baseline": name == "reinforce_baseline"}
-    expected: Any = elbo.reinforce if options else elbo.reparam
-    sampled_kl: Any = elbo.reinforce_kl if options else elbo.reparam_kl
-
-    def divergence(q: Any, model: BNN) -> NDArray:
-        if sampled:
-            return sampled_kl(q, model, noise, **options)
-        return elbo.exact_kl(q, model) / ESTIMATES
-
-    def mean_elbo(p: NDArray) -> NDArray:
-        q, x, y = Layerwise([MeanField(p[0], p[1])]), np.ones((1, 1)), np.array([TARGET])
-        return elbo.elbo(q, model, x, y, noise, 1.0, partial(expected, **options), divergence)
-
-    copies = np.zeros((2, ESTIMATES, 2, 1))
-    copies[1] = [[2 * np.log(Q_SD)], [model.prior[0].log_variance]]
-    return ESTIMATES * grad(mean_elbo)(copies)[:, :, 0, 0].T
 
 
 @lru_cache(maxsize=4)
