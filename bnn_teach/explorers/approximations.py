@@ -20,7 +20,7 @@ from bnn_teach.explorers import own_data
 from bnn_teach.explorers.drawing import BLUES, scale_sliders, sd_band, sd_edges
 from bnn_teach.explorers.frame import Choice, Control, Explorer, Points, Resample, Slider, Toggle
 from bnn_teach.explorers.own_data import Quantity, plain_ticks, short, span
-from bnn_teach.gaussian import normal_log_density
+from bnn_teach.gaussian import MeanField, kl, normal_log_density
 
 X = np.linspace(-1.5, 1.5, 8)
 Y = 1.5 * np.tanh(0.8 * X) + 0.3 * np.random.default_rng(0).standard_normal(8)
@@ -274,9 +274,8 @@ def cut_from(data: Dataset) -> Gapped:
 
 def distance(reference: Band, other: Band, noise_sd: float) -> float:
     """The mean KL divergence between two Gaussian predictions of y, reference first."""
-    wanted, given = reference.sd**2 + noise_sd**2, other.sd**2 + noise_sd**2
-    squares = wanted + (reference.mean - other.mean) ** 2
-    return float(np.mean(np.log(given / wanted) + squares / given - 1) / 2)
+    p, q = (MeanField(mean, np.log(sd**2 + noise_sd**2)) for mean, sd in (reference, other))
+    return float(kl(p, q) / np.size(p.mean))
 
 
 def across_the_gap(*, data: Dataset | None = None) -> Explorer:

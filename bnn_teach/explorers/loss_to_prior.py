@@ -4,11 +4,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from autograd import jacobian
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from bnn_teach import Gaussian, datasets, linear, plots
+from bnn_teach import datasets, linear, plots
 from bnn_teach.explorers.drawing import sd_band
 from bnn_teach.explorers.frame import Control, Explorer, Resample, Slider, Toggle
 
@@ -107,10 +106,9 @@ def _shuffles(seed: int) -> NDArray:
 def sgd_path() -> Explorer:
     """Stochastic gradient ascent on a line's log joint, with and without the factor N / B."""
     design, y = line_data()
-    # Each row's gradient is linear in the weights, so three evaluations give it everywhere.
-    by_row = jacobian(lambda w: Gaussian().log_prob(design @ w[:, None], y))
-    at_zero, by_slope, by_bias = map(by_row, np.eye(3, 2, k=-1))
-    products = np.column_stack([at_zero, at_zero - by_slope, (at_zero - by_bias)[:, 1]])
+    x = design[:, 0]
+    # A batch's gradient needs only the sums of these five over its rows.
+    products = np.column_stack([x * y, y, x * x, x, np.ones(ROWS)])
 
     def compute(
         prior_sd: float,
@@ -165,8 +163,7 @@ def _setup_climb(axes: list[Axes]) -> None:
 
 def shortfall(climb: Climb) -> NDArray:
     """L_MAP at its peak minus L_MAP at each step. The objective is exactly quadratic."""
-    gap = climb.path - climb.peak.mean
-    return 0.5 * np.sum(gap @ np.linalg.inv(climb.peak.covariance) * gap, axis=1)
+    return climb.peak.log_prob(climb.peak.mean) - climb.peak.log_prob(climb.path)
 
 
 def _draw_climb(axes: list[Axes], climb: Climb) -> str:
