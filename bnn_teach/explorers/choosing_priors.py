@@ -12,10 +12,7 @@ from numpy.typing import NDArray
 from bnn_teach import BNN, Gaussian, Hyperprior, fit_prior, fit_vi, metrics, plots
 from bnn_teach._fits.states import State, states_of
 from bnn_teach._fits.vi import VIFit
-from bnn_teach.explorers.drawing import (
-    reach,
-    sd_band,
-)
+from bnn_teach.explorers.drawing import reach, sd_band
 from bnn_teach.explorers.frame import Choice, Control, Explorer, Points, Resample, Slider
 from bnn_teach.predictive import ValuePrediction
 
@@ -102,13 +99,6 @@ _WAYS = (
 )
 
 
-@dataclass(frozen=True)
-class _Comparison:
-    x: NDArray
-    y: NDArray
-    ways: list[_Progress]  # those that have started
-
-
 def three_priors() -> Explorer:
     """Tomczak and Turner's Figure 1, with three points that you can move."""
 
@@ -121,18 +111,18 @@ def three_priors() -> Explorer:
     def compute(prior_sd: float, noise_sd: float, points: NDArray) -> Iterator[Any]:
         (x, y), model = points.T, _model(prior_sd, noise_sd)
 
-        def comparison(*ways: Callable[[], _Progress]) -> _Comparison:
-            return _Comparison(x, y, [progress() for progress in ways])
+        def started(*ways: Callable[[], _Progress]) -> list[_Progress]:
+            return [progress() for progress in ways]
 
         if not len(x):
-            yield _Comparison(x, y, 3 * [_Progress(_prior_prediction(model))])
+            yield 3 * [_Progress(_prior_prediction(model))]
             return
-        yield comparison()
+        yield []
         finished: list[Callable[[], _Progress]] = []
         for _, way, steps in _WAYS:
             tuning = {} if way == "fixed" else {"learn": _EVERYTHING, "hyperprior": Hyperprior()}
             for progress in _train(model, x, y, way, steps, 0, **tuning):
-                yield partial(comparison, *finished, progress)
+                yield partial(started, *finished, progress)
             finished.append(progress)
 
     def setup(axes: list[Axes]) -> None:
@@ -144,16 +134,16 @@ def three_priors() -> Explorer:
         axes[0].set_ylabel("y: prior")
         axes[3].set_ylabel("y: posterior")
 
-    def draw(axes: list[Axes], result: _Comparison) -> str:
+    def draw(axes: list[Axes], ways: list[_Progress], points: NDArray) -> str:
         for ax in axes:
-            plots.points(ax, result.x, result.y, label="data")
+            plots.points(ax, *points.T, label="data")
         scores = ["…"] * 3
-        for column, progress in enumerate(result.ways):
+        for column, progress in enumerate(ways):
             _show(axes[column], progress.prior, plots.PRIOR, "prior")
             if progress.posterior and progress.test:
                 _show(axes[3 + column], progress.posterior, plots.POSTERIOR, "posterior")
                 scores[column] = "{:.2f} and {:.0%}".format(*progress.test)
-        if not len(result.x):
+        if not len(points):
             return "With no points there is nothing to tune or to fit. Click to add one."
         return "test NLL and coverage:   (a) {}    (b) {}    (c) {}".format(*scores)
 

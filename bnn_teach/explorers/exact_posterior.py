@@ -11,11 +11,8 @@ from scipy import special
 from bnn_teach import Bernoulli, Gaussian, datasets, linear, plots
 from bnn_teach._fits.formulas import formula_error
 from bnn_teach.explorers import formulas
-from bnn_teach.explorers.drawing import (
-    BLUES,
-    reach,
-    sd_band,
-)
+from bnn_teach.explorers.drawing import BLUES, reach, sd_band
+from bnn_teach.explorers.formulas import Answer
 from bnn_teach.explorers.frame import Choice, Control, Explorer, Points, Resample, Slider
 from bnn_teach.layers import with_ones
 
@@ -25,32 +22,22 @@ TRUE_NOISE_SD = 0.3
 _MOST_POINTS = 50
 
 
-class LineBelief(NamedTuple):
-    """The points seen so far, and the posterior over (slope, bias) that they give."""
-
-    x: NDArray
-    y: NDArray
-    posterior: linear.Normal
-    right: linear.Normal  # the same, unless the reader's formula differs
-    verdict: formulas.Verdict
-
-
 def _draw_prior(ax: Axes, prior_sd: float, label: str) -> None:
     plots.ellipse(ax, (0, 0), prior_sd**2 * np.eye(2), color=plots.PRIOR, lw=3.5, label=label)
 
 
-def _ellipses(ax: Axes, belief: LineBelief, factor: int = 1, shift: ArrayLike = 0) -> None:
+def _ellipses(ax: Axes, belief: Answer, factor: int = 1, shift: ArrayLike = 0) -> None:
     """The posterior, and the right one if that is another."""
     looks: list[dict[str, Any]] = [{"label": "posterior"}]
     if belief.verdict is formulas.Verdict.DIFFERS:
         looks.append({"label": "package", "color": plots.DATA, "linestyle": "--"})
-    for each, look in zip((belief.posterior, belief.right), looks, strict=False):
+    for each, look in zip((belief.value, belief.right), looks, strict=False):
         plots.ellipse(ax, factor * each.mean + shift, factor**2 * each.covariance, zorder=3, **look)
 
 
-def _magnify(ax: Axes, belief: LineBelief) -> None:
+def _magnify(ax: Axes, belief: Answer) -> None:
     """Once the ellipse is small, show it again in a corner, with the truth, many times larger."""
-    both = belief.posterior, belief.right
+    both = belief.value, belief.right
     ends = np.array([TRUE_LINE, *(q.mean + side * q.sd for q in both for side in (-2.5, 2.5))])
     factor = int(2.1 / np.ptp(ends, axis=0).max())
     if factor < 3:
@@ -86,7 +73,7 @@ def line_posterior(formula: formulas.Formula | None = None) -> Explorer:
 
     update = formulas.Editable(formula, _update, trial, "mean and the covariance")
 
-    def compute(prior_sd: float, noise_sd: float, points: NDArray) -> LineBelief:
+    def compute(prior_sd: float, noise_sd: float, points: NDArray) -> Answer:
         x, y = points.T
         moments, right, verdict = update(with_ones(x[:, None]), y, prior_sd, noise_sd)
         try:
@@ -96,7 +83,7 @@ def line_posterior(formula: formulas.Formula | None = None) -> Explorer:
             raise formula_error(
                 formula, "must return a symmetric, positive definite covariance."
             ) from None
-        return LineBelief(x, y, posterior, linear.Normal(*right), verdict)
+        return Answer(posterior, linear.Normal(*right), verdict)
 
     def setup(axes: list[Axes]) -> None:
         weights, data = axes
@@ -108,9 +95,11 @@ def line_posterior(formula: formulas.Formula | None = None) -> Explorer:
         data.set(xlim=(-2, 2), ylim=(-4, 3), xlabel="x", ylabel="y")
         data.set_title("Lines: 95% bands")
 
-    def draw(axes: list[Axes], belief: LineBelief, prior_sd: float, noise_sd: float) -> str:
+    def draw(
+        axes: list[Axes], belief: Answer, prior_sd: float, noise_sd: float, points: NDArray
+    ) -> str:
         weights, data = axes
-        exact = belief.posterior
+        exact = belief.value
         limit = reach([1.1 * np.abs(q.mean) + 1.75 * q.sd for q in (exact, belief.right)], 3)
         ticks = np.array([-2, 0, 2]) * limit / 3
         weights.set(xlim=(-limit, limit), ylim=(-limit, limit), xticks=ticks, yticks=ticks)
@@ -126,8 +115,8 @@ def line_posterior(formula: formulas.Formula | None = None) -> Explorer:
         )
         sd_band(data, grid, mean, sd, 1.96, alpha=0.15)
         plots.functions(data, grid[[0, -1]], draws @ on_grid[[0, -1]].T)
-        plots.points(data, belief.x, belief.y, label="data")
-        if not len(belief.x) and belief.verdict is not formulas.Verdict.DIFFERS:
+        plots.points(data, *points.T, label="data")
+        if not len(points) and belief.verdict is not formulas.Verdict.DIFFERS:
             return "With no points, the posterior is the prior. Click on the right to add one."
         (slope, bias), (slope_sd, bias_sd) = exact.mean, exact.sd
         return (
@@ -157,9 +146,8 @@ DEGREES = np.arange(10)
 
 
 class Polynomials(NamedTuple):
-    """The data, and for each of `DEGREES` the log evidence and the least-squares fit."""
+    """The targets, and for each of `DEGREES` the log evidence and the least-squares fit."""
 
-    x: NDArray
     y: NDArray
     log_evidence: NDArray
     best_weights: list[NDArray]
@@ -183,7 +171,7 @@ def occams_razor() -> Explorer:
             evidence.append(linear.log_evidence(design, y, prior=prior, noise_sd=noise_sd))
             weights.append(np.linalg.lstsq(design, y, rcond=None)[0])
             likelihood.append(Gaussian(noise_sd).log_prob(design @ weights[-1][:, None], y).sum())
-        return Polynomials(x, y, np.array(evidence), weights, np.array(likelihood))
+        return Polynomials(y, np.array(evidence), weights, np.array(likelihood))
 
     def setup(axes: list[Axes]) -> None:
         fit, scores = axes

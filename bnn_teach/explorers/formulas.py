@@ -58,7 +58,7 @@ class Verdict(IntEnum):
 
 
 class Answer(NamedTuple):
-    """What the reader's formula gave, and what the right one gave: arrays, or tuples of them."""
+    """What the reader's formula gave, what the right one gave, and whether they agree."""
 
     value: Any
     right: Any

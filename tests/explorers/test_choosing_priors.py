@@ -22,7 +22,7 @@ def overfitting():
 
 
 def test_figure_1_underfits_overfits_and_fits_with_posteriors_that_stay_at_the_prior():
-    fixed, elbo, snis = final(bt.explorers.three_priors()).ways
+    fixed, elbo, snis = final(bt.explorers.three_priors())
     assert snis.test[0] < fixed.test[0] < elbo.test[0]
     assert np.ptp(fixed.posterior.mean) < 0.3
     assert elbo.test[1] < 0.7 < 0.88 < snis.test[1]
@@ -32,9 +32,9 @@ def test_figure_1_underfits_overfits_and_fits_with_posteriors_that_stay_at_the_p
 def test_moving_a_point_moves_the_data():
     scene = bt.explorers.three_priors()._scene
     scene.move({"x3": -1, "offset3": 0.5})
-    first = scene.advance(0).take()
-    assert first.x == pytest.approx([-1.8, 0, -1])
-    assert first.y == pytest.approx([0.8 * np.sin(1.6) + 0.05, np.sin(2) - 0.05, 0.5])
+    x, y = scene.arguments("compute")["points"].T
+    assert x == pytest.approx([-1.8, 0, -1])
+    assert y == pytest.approx([0.8 * np.sin(1.6) + 0.05, np.sin(2) - 0.05, 0.5])
 
 
 def test_fixed_prior_fits_once_the_noise_is_small():
@@ -75,6 +75,6 @@ def test_a_tight_hyperprior_stops_the_overfitting(overfitting, hyperprior):
 
 
 def test_with_no_points_each_way_has_the_starting_prior_and_no_score():
-    ways = final(bt.explorers.three_priors(), points=[]).ways
+    ways = final(bt.explorers.three_priors(), points=[])
     assert [(way.posterior, way.test) for way in ways] == 3 * [(None, None)]
     assert ways[2].prior.sd == pytest.approx(ways[0].prior.sd)

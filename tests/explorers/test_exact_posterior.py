@@ -11,8 +11,16 @@ from bnn_teach.explorers.exact_posterior import DEGREES, TRUE_LINE
 
 
 @pytest.fixture(scope="module")
-def line(from_defaults):
-    return from_defaults(exact_posterior.line_posterior())
+def line():
+    """From the controls that differ to the points' x and y, and their posterior."""
+    explorer = exact_posterior.line_posterior()
+    defaults = explorer.values
+
+    def at(**values):
+        posterior = explorer.set(**defaults | values).result.value
+        return *explorer._scene.arguments("compute")["points"].T, posterior
+
+    return at
 
 
 @pytest.fixture(scope="module")
@@ -26,24 +34,24 @@ def orings(from_defaults):
 
 
 def test_with_no_points_the_posterior_is_the_prior(line):
-    posterior = line(seen=0, prior_sd=2).posterior
+    *_, posterior = line(seen=0, prior_sd=2)
     assert posterior.mean == approx(0)
     assert posterior.covariance == approx(4 * np.eye(2))
 
 
 def test_line_posterior_is_the_joint_gaussian_conditioned_on_y(line):
-    x, y, posterior, *_ = line(seen=7, prior_sd=2, noise_sd=0.5)
+    x, y, posterior = line(seen=7, prior_sd=2, noise_sd=0.5)
     design = np.vander(x, 2)
     gain = 4 * design.T @ np.linalg.inv(4 * design @ design.T + 0.25 * np.eye(7))
     assert posterior.mean == approx(gain @ y)
     assert posterior.covariance == approx(4 * (np.eye(2) - gain @ design))
-    assert line(seen=50).y[:7] == approx(y)
+    assert line(seen=50)[1][:7] == approx(y)
 
 
 def test_with_many_points_the_noise_matters_and_the_prior_does_not(line):
-    right, wide = line(seen=50).posterior, line(seen=50, prior_sd=5).posterior
+    right, wide = line(seen=50)[2], line(seen=50, prior_sd=5)[2]
     assert wide.mean == approx(right.mean, abs=0.01)
-    x, y, sure, *_ = line(seen=50, noise_sd=0.03)
+    x, y, sure = line(seen=50, noise_sd=0.03)
     assert sure.sd == approx(right.sd / 10, rel=0.01)
     assert (sure.mean[0], sure.sd[0]) == approx((0.88, 0.01), abs=0.005)
     gap = sure.mean - TRUE_LINE
@@ -52,13 +60,13 @@ def test_with_many_points_the_noise_matters_and_the_prior_does_not(line):
 
 
 def test_evidence_is_the_density_of_y_under_the_prior(razor):
-    found = razor(prior_sd=0.5, noise_sd=0.4)
+    found, x = razor(prior_sd=0.5, noise_sd=0.4), np.linspace(-2, 2, 14)
     for degree in DEGREES:
-        design = np.vander(found.x, degree + 1)
+        design = np.vander(x, degree + 1)
         covariance = 0.25 * design @ design.T + 0.16 * np.eye(14)
         expected = stats.multivariate_normal.logpdf(found.y, cov=covariance)
         assert found.log_evidence[degree] == approx(expected)
-        best = np.polyval(np.polyfit(found.x, found.y, degree), found.x)
+        best = np.polyval(np.polyfit(x, found.y, degree), x)
         expected = stats.norm.logpdf(found.y, best, 0.4).sum()
         assert found.best_log_likelihood[degree] == approx(expected)
 
@@ -108,7 +116,7 @@ def test_twenty_cells_are_enough_and_five_are_not(orings):
 def test_the_axes_make_room_for_the_posterior_of_your_own_points():
     explorer = exact_posterior.line_posterior()
     usual = explorer.figure.axes[0].get_xlim()
-    slope = explorer.set(points=[(0, -3), (0.3, 2.5)], noise_sd=0.1).result.posterior.mean[0]
+    slope = explorer.set(points=[(0, -3), (0.3, 2.5)], noise_sd=0.1).result.value.mean[0]
     assert usual[1] < slope < explorer.figure.axes[0].get_xlim()[1]
     assert "Data: 2 placed by hand" in repr(explorer) and "Points seen" not in repr(explorer)
     assert explorer._scene.controls["points"].count == "seen"

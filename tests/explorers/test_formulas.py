@@ -251,7 +251,7 @@ def test_passing_the_trials_is_not_enough():
 @pytest.mark.parametrize(
     ("lecture", "edit", "panel", "result"),
     [
-        ("03", (" @ y / noise_sd**2", " @ y / noise_sd**4"), 0, lambda r: r.posterior.mean[1]),
+        ("03", (" @ y / noise_sd**2", " @ y / noise_sd**4"), 0, lambda r: r.value.mean[1]),
         ("04", MARGINALS, 2, lambda r: r.gap),
         ("04", ("1 / ", ""), 0, lambda r: r.q.mean[1] + 2 * r.q.sd[1]),
         ("05", ("return ", "return -"), 1, lambda r: r.estimates["reinforce"].mean()),
