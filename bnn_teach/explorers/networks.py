@@ -20,6 +20,7 @@ from bnn_teach.explorers.formulas import Verdict
 from bnn_teach.explorers.frame import Choice, Control, Explorer, Points, Resample, Slider, Toggle
 from bnn_teach.explorers.own_data import Quantity, plain_ticks, span
 from bnn_teach.gaussian import MeanField
+from bnn_teach.predictive import ValuePrediction
 
 STEPS, SAMPLES = 1500, 2
 PRIOR_SD, NOISE_SD = 3, 0.45
@@ -38,14 +39,11 @@ class TwoWays(NamedTuple):
 
 
 class Progress(NamedTuple):
-    """A fit so far, with its prediction on a grid of inputs and its scores, in y's units."""
+    """A fit so far, with its predictions on a grid of inputs and at the held-out rows."""
 
     fit: VIFit
-    mean: NDArray
-    epistemic_sd: NDArray
-    noise_sd: float
-    rmse: float
-    coverage: float
+    curve: ValuePrediction
+    held_out: ValuePrediction
     diverged: bool
 
 
@@ -187,10 +185,7 @@ def motorcycle_fit(*, data: Dataset | None = None) -> Explorer:
         fit = state.fit()
         samples = 500 if state.step == state.steps else 50
         curve, held_out = (fit.predict(x, samples=samples) for x in (grid, test.x))
-        scores = metrics.rmse(held_out, test.y), metrics.coverage(held_out, test.y)
-        return Progress(
-            fit, curve.mean, curve.epistemic_sd, curve.aleatoric_sd[0], *scores, diverged
-        )
+        return Progress(fit, curve, held_out, diverged)
 
     def compute(
         prior_sd: float,
@@ -233,13 +228,13 @@ def motorcycle_fit(*, data: Dataset | None = None) -> Explorer:
         if isinstance(found, str):
             axes[1].set_ylim(usual_elbo)
             return found
+        fit, curve, held_out, diverged = found
         for sd, colour, alpha, label in [
-            (np.hypot(found.epistemic_sd, found.noise_sd), plots.NOISE, 0.3, "± 2 sd, with noise"),
-            (found.epistemic_sd, plots.POSTERIOR, 0.45, "± 2 epistemic sd"),
+            (curve.sd, plots.NOISE, 0.3, "± 2 sd, with noise"),
+            (curve.epistemic_sd, plots.POSTERIOR, 0.45, "± 2 epistemic sd"),
         ]:
-            sd_band(axes[0], grid, found.mean, sd, color=colour, alpha=alpha, label=label)
-        axes[0].plot(grid, found.mean, color=plots.POSTERIOR, label="mean")
-        fit = found.fit
+            sd_band(axes[0], grid, curve.mean, sd, color=colour, alpha=alpha, label=label)
+        axes[0].plot(grid, curve.mean, color=plots.POSTERIOR, label="mean")
         # In y's units, like `fit.elbo()`, and averaged over blocks to calm the noise.
         elbo = fit.scales.log_density(fit.history["objective"], len(fit.y))
         starts = np.arange(0, len(elbo), 50)
@@ -250,11 +245,14 @@ def motorcycle_fit(*, data: Dataset | None = None) -> Explorer:
         # One axis lets fits be compared, and keeps a drag quick. It gives way if it hides the end.
         hidden = len(blocks) > 2 and not usual_elbo[0] < blocks[-1] < usual_elbo[1]
         axes[1].set_ylim(_round_limits(blocks[1:]) if hidden else usual_elbo)
-        if found.diverged:
+        if diverged:
             return "The fit diverged. Choose a less extreme prior or noise."
-        verdict = ";  the fit is flat" if np.ptp(found.mean) < 0.5 * fit.scales.y_sd else ""
-        scores = f"held out: RMSE {y.text(found.rmse)}, coverage {found.coverage:.0%};  " * scored
-        return f"{scores}KL {fit.kl():,.0f} nats;  noise sd {y.text(found.noise_sd)}{verdict}"
+        verdict = ";  the fit is flat" if np.ptp(curve.mean) < 0.5 * fit.scales.y_sd else ""
+        words = f"KL {fit.kl():,.0f} nats;  noise sd {y.text(curve.aleatoric_sd[0])}{verdict}"
+        if not scored:
+            return words
+        rmse, coverage = metrics.rmse(held_out, test.y), metrics.coverage(held_out, test.y)
+        return f"held out: RMSE {y.text(rmse)}, coverage {coverage:.0%};  {words}"
 
     controls: list[Control] = [
         Slider("prior_sd", "Prior sd", 0.1, 10, PRIOR_SD, log=True),

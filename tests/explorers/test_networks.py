@@ -24,6 +24,10 @@ def train(from_defaults):
     return from_defaults(bt.explorers.motorcycle_fit())
 
 
+def score(metric, found):
+    return metric(found.held_out, bt.datasets.load("mcycle").split()[1].y)
+
+
 @pytest.mark.parametrize("width", [1, 16, 100])
 def test_prior_draws_have_the_variance_that_the_lecture_derives(width):
     model = bt.BNN((1, width, 1), activation="relu", prior_sd=(2, 1.5))
@@ -69,10 +73,11 @@ def test_spare_units_lower_the_bound_until_a_flat_fit_wins_and_still_covers(trai
     assert bounds[0] == approx(-545, abs=5)
     assert bounds[1] < -600
     assert bounds[2] == approx(-560, abs=5)
-    assert wide.epistemic_sd.mean() > small.epistemic_sd.mean()
-    assert max(small.rmse, wide.rmse) < 30 and flat.rmse > 50
-    assert np.ptp(flat.mean) < 5
-    assert flat.coverage > 0.88
+    assert wide.curve.epistemic_sd.mean() > small.curve.epistemic_sd.mean()
+    errors = [score(bt.metrics.rmse, each) for each in (small, wide, flat)]
+    assert max(errors[:2]) < 30 and errors[2] > 50
+    assert np.ptp(flat.curve.mean) < 5
+    assert score(bt.metrics.coverage, flat) > 0.88
 
 
 def said(figure):
@@ -89,14 +94,14 @@ def test_ten_points_of_ones_own_get_an_elbo_curve_and_no_motorcycle_scores(monke
     assert low < curve.min() < curve.max() < high and np.ptp(curve) > (high - low) / 3
     assert "held out" not in said(figure)
 
-    learnt = explorer.set(learn=True).result.mean
+    learnt = explorer.set(learn=True).result.curve.mean
     assert explorer._scene.idle() == ["prior_sd", "noise_sd"]
-    assert np.array_equal(explorer.set(prior_sd=0.1, noise_sd=2).result.mean, learnt)
+    assert np.array_equal(explorer.set(prior_sd=0.1, noise_sd=2).result.curve.mean, learnt)
 
 
 @pytest.mark.classroom
 def test_the_other_failures_that_the_lecture_names(train):
-    assert np.ptp(train(prior_sd=0.1).mean) < 5
-    assert train(noise_sd=0.1).coverage == approx(0.5, abs=0.1)
-    deep = train(depth=2).mean
+    assert np.ptp(train(prior_sd=0.1).curve.mean) < 5
+    assert score(bt.metrics.coverage, train(noise_sd=0.1)) == approx(0.5, abs=0.1)
+    deep = train(depth=2).curve.mean
     assert deep.min() < -80 and deep.max() - deep[-1] < 5  # a dip, and no rebound
