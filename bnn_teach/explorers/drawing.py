@@ -1,4 +1,4 @@
-"""What the explorers of several lectures draw, or offer, in the same way."""
+"""What the explorers of several lectures work out, draw or offer in the same way."""
 
 from typing import Any
 
@@ -7,10 +7,20 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from numpy.typing import ArrayLike, NDArray
 
-from bnn_teach import plots
+from bnn_teach import linear, plots
 from bnn_teach.explorers.frame import Slider
 
 BLUES = LinearSegmentedColormap.from_list("posterior", ["white", plots.POSTERIOR])
+
+
+def posterior_of(design: NDArray, y: NDArray, prior_sd: float, noise_sd: float) -> linear.Normal:
+    """A linear model's posterior, under the prior N(0, prior_sd**2 I)."""
+    prior = linear.isotropic(design.shape[1], sd=prior_sd)
+    return linear.posterior(design, y, prior=prior, noise_sd=noise_sd)
+
+
+def prior_ellipse(ax: Axes, prior_sd: float, **style: Any) -> None:
+    plots.ellipse(ax, (0, 0), prior_sd**2 * np.eye(2), color=plots.PRIOR, **style)
 
 
 def sd_band(

@@ -12,7 +12,7 @@ from scipy.special import softmax
 
 from bnn_teach import linear, plots
 from bnn_teach.explorers import formulas
-from bnn_teach.explorers.drawing import reach, scale_sliders
+from bnn_teach.explorers.drawing import posterior_of, reach, scale_sliders
 from bnn_teach.explorers.evidence_line import POINTS, Relief, Surface, line_data, surface_axes
 from bnn_teach.explorers.frame import Choice, Control, Explorer, Resample, Slider, Toggle
 from bnn_teach.gaussian import normal_log_density
@@ -65,8 +65,7 @@ def best_hyperparameters() -> Explorer:
         if best:
             prior_sd, noise_sd = relief.peak
         x, y = line_data(points)
-        prior = linear.isotropic(2, sd=prior_sd)
-        posterior = linear.posterior(linear.design(x), y, prior=prior, noise_sd=noise_sd)
+        posterior = posterior_of(linear.design(x), y, prior_sd, noise_sd)
         mean, sd = linear.predict(posterior, design)
         sd = np.hypot(sd, noise_sd)
         density = np.exp(normal_log_density(_NEW_Y, mean[-1], 2 * np.log(sd[-1])))
@@ -261,8 +260,7 @@ def weight_collapse() -> Explorer:
         def squared_error(weights: NDArray) -> NDArray:
             return y @ y + np.sum((weights @ gram - 2 * y @ design) * weights, axis=-1)
 
-        prior = linear.isotropic(dimension, sd=sd)
-        posterior = linear.posterior(design, y, prior=prior, noise_sd=noise_sd)
+        posterior = posterior_of(design, y, sd, noise_sd)
         misfit = np.sqrt(squared_error(sd * noise[:samples]) / _ROWS)
 
         def log_likelihood(log_variance: float) -> NDArray:

@@ -11,7 +11,7 @@ from scipy import special
 from bnn_teach import Bernoulli, Gaussian, datasets, linear, plots
 from bnn_teach._fits.formulas import formula_error
 from bnn_teach.explorers import formulas
-from bnn_teach.explorers.drawing import BLUES, reach, sd_band
+from bnn_teach.explorers.drawing import BLUES, posterior_of, prior_ellipse, reach, sd_band
 from bnn_teach.explorers.formulas import Answer
 from bnn_teach.explorers.frame import Choice, Control, Explorer, Points, Resample, Slider
 from bnn_teach.layers import with_ones
@@ -20,10 +20,6 @@ _MAP = plots.COLOURS["map"]
 TRUE_LINE = np.array([0.8, -0.5])
 TRUE_NOISE_SD = 0.3
 _MOST_POINTS = 50
-
-
-def _draw_prior(ax: Axes, prior_sd: float, label: str) -> None:
-    plots.ellipse(ax, (0, 0), prior_sd**2 * np.eye(2), color=plots.PRIOR, lw=3.5, label=label)
 
 
 def _ellipses(ax: Axes, belief: Answer, factor: int = 1, shift: ArrayLike = 0) -> None:
@@ -50,7 +46,7 @@ def _magnify(ax: Axes, belief: Answer) -> None:
 
 
 def _update(design: NDArray, y: NDArray, prior_sd: float, noise_sd: float) -> tuple[NDArray, ...]:
-    exact = linear.posterior(design, y, prior=linear.isotropic(2, sd=prior_sd), noise_sd=noise_sd)
+    exact = posterior_of(design, y, prior_sd, noise_sd)
     return exact.mean, exact.covariance
 
 
@@ -103,7 +99,7 @@ def line_posterior(formula: formulas.Formula | None = None) -> Explorer:
         limit = reach([1.1 * np.abs(q.mean) + 1.75 * q.sd for q in (exact, belief.right)], 3)
         ticks = np.array([-2, 0, 2]) * limit / 3
         weights.set(xlim=(-limit, limit), ylim=(-limit, limit), xticks=ticks, yticks=ticks)
-        _draw_prior(weights, prior_sd, "prior")
+        prior_ellipse(weights, prior_sd, lw=3.5, label="prior")
         _ellipses(weights, belief)
         draws = exact.sample(samples=12)
         plots.points(weights, *draws.T, color=plots.POSTERIOR, markersize=4, zorder=3)
@@ -184,8 +180,7 @@ def occams_razor() -> Explorer:
         axes: list[Axes], found: Polynomials, degree: int, prior_sd: float, noise_sd: float
     ) -> str:
         fit, scores = axes
-        prior = linear.isotropic(degree + 1, sd=prior_sd)
-        exact = linear.posterior(designs[degree], found.y, prior=prior, noise_sd=noise_sd)
+        exact = posterior_of(designs[degree], found.y, prior_sd, noise_sd)
         on_grid = linear.design(grid, degree=degree)
         mean, sd = linear.predict(exact, on_grid)
         plots.points(fit, x, found.y, label="data")
@@ -281,7 +276,7 @@ def oring_grid() -> Explorer:
         # As colours and not numbers, which matplotlib would map again at every pixel.
         colours = BLUES(mass / mass.max(), bytes=True)
         weights.imshow(colours, origin="lower", extent=(*SLOPES, *BIASES), aspect="auto")
-        _draw_prior(weights, prior_sd, "prior (95%)")
+        prior_ellipse(weights, prior_sd, lw=3.5, label="prior (95%)")
         plots.points(weights, *peak, color=_MAP, marker="*", ms=14, mew=0)
         plug_in = special.expit(_launch_design(TEMPERATURES) @ peak)
         risk.plot(TEMPERATURES, plug_in, "--", color=_MAP, label="MAP (best cell)", zorder=3)

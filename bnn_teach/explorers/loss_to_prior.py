@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from bnn_teach import datasets, linear, plots
-from bnn_teach.explorers.drawing import sd_band
+from bnn_teach.explorers.drawing import posterior_of, sd_band
 from bnn_teach.explorers.frame import Control, Explorer, Resample, Slider, Toggle
 
 _MAP = plots.COLOURS["map"]
@@ -37,8 +37,7 @@ def prior_as_penalty() -> Explorer:
 
     def compute(prior_sd: float, noise_sd: float) -> Ridge:
         # A Gaussian's peak is its mean, so the posterior's mean is the MAP estimate.
-        prior = linear.isotropic(design.shape[1], sd=prior_sd)
-        weights = linear.posterior(design[train], y[train], prior=prior, noise_sd=noise_sd).mean
+        weights = posterior_of(design[train], y[train], prior_sd, noise_sd).mean
         squares = (y - design @ weights) ** 2
         return Ridge(weights, squares[train].mean() ** 0.5, squares[~train].mean() ** 0.5)
 
@@ -132,8 +131,7 @@ def sgd_path() -> Explorer:
             path.append((slope, bias))
             if abs(slope) + abs(bias) > _FAR:
                 break
-        prior = linear.isotropic(2, sd=prior_sd)
-        return Climb(np.array(path), linear.posterior(design, y, prior=prior, noise_sd=noise_sd))
+        return Climb(np.array(path), posterior_of(design, y, prior_sd, noise_sd))
 
     controls: list[Control] = [
         Slider("prior_sd", "Prior sd", 0.05, 10, 0.3, log=True),

@@ -9,12 +9,7 @@ from numpy.typing import NDArray
 from bnn_teach import linear, plots
 from bnn_teach._fits.formulas import formula_error
 from bnn_teach.explorers import formulas
-from bnn_teach.explorers.drawing import (
-    reach,
-    scale_sliders,
-    sd_band,
-    sd_edges,
-)
+from bnn_teach.explorers.drawing import prior_ellipse, reach, scale_sliders, sd_band, sd_edges
 from bnn_teach.explorers.frame import Explorer, Slider
 from bnn_teach.gaussian import normal_log_density
 
@@ -122,10 +117,7 @@ def elbo_by_hand() -> Explorer:
         axes[2].set(xlim=(0, 1), ylim=(_LOWEST_ELBO, 0), xticks=[], ylabel="nats", title="Bound")
 
     def draw(axes: list[Axes], found: Approximation, prior_sd: float) -> str:
-        prior = linear.isotropic(2, sd=prior_sd)
-        plots.ellipse(
-            axes[0], prior.mean, prior.covariance, color=plots.PRIOR, ls="--", label="prior"
-        )
+        prior_ellipse(axes[0], prior_sd, ls="--", label="prior")
         _compare(axes, found, grid, "q")
         plots.points(axes[0], *found.q.mean, color=plots.APPROXIMATION)
         top = max(found.elbo, _LOWEST_ELBO)

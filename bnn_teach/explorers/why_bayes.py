@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from bnn_teach import datasets, linear, plots
-from bnn_teach.explorers.drawing import sd_band
+from bnn_teach.explorers.drawing import posterior_of, sd_band
 from bnn_teach.explorers.frame import Control, Explorer, Resample, Slider, Toggle
 
 # The bins run far past the largest quake, because an empty bin is an observation too.
@@ -217,10 +217,7 @@ def noise_and_ignorance() -> Explorer:
         rng = np.random.default_rng(seed)
         x = rng.uniform(0, 100 if far else _NEAR, _MOST_EXAMPLES)[:examples]
         y = true_distance(x) + noise_sd * rng.standard_normal(examples)
-        prior = linear.isotropic(features.shape[1], sd=prior_sd)
-        exact = linear.posterior(
-            depth_features(x), y - PRIOR_DISTANCE, prior=prior, noise_sd=noise_sd
-        )
+        exact = posterior_of(depth_features(x), y - PRIOR_DISTANCE, prior_sd, noise_sd)
         mean, sd = linear.predict(exact, features)
         return DepthEstimate(x, y, PRIOR_DISTANCE + mean, sd)
 
