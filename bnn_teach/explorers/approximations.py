@@ -240,16 +240,14 @@ def laplace_at_the_peak() -> Explorer:
     return Explorer(compute, draw, controls, setup=setup, panels=2)
 
 
-def clusters(gap: float) -> tuple[NDArray, NDArray]:
-    """Ten points on each side of a gap. The noise stays with its point as the gap moves."""
-    right = gap / 2 + np.linspace(0, 1, 10)
-    x = np.concatenate([-right[::-1], right])
-    return x, np.sin(2 * x) + 0.3 * np.random.default_rng(0).standard_normal(20)
-
-
 def two_clusters() -> Gapped:
+    """Ten points on each side of a gap. The noise stays with its point as the gap moves."""
+    noise = 0.3 * np.random.default_rng(0).standard_normal(20)
+
     def rows(gap: float) -> tuple[NDArray, NDArray, NDArray]:
-        return *clusters(gap), np.full(20, True)
+        right = gap / 2 + np.linspace(0, 1, 10)
+        x = np.concatenate([-right[::-1], right])
+        return x, np.sin(2 * x) + noise, np.full(20, True)
 
     width = Slider("gap", "Width of the gap", 0.2, 3, 2, step=0.2, handle="x", panel=2)
     return Gapped(Quantity("x"), Quantity("y"), rows, width, 0, GRID, 4.5)

@@ -146,9 +146,7 @@ def concrete_slices(*, data: Dataset | None = None, group_by: Sequence[str] = ()
     held, target = study.held_out("groups", 0), study.target
     low, high = (-10, 110) if data is None else span(study.y, 0.3)
     title = ("The average mix" if data is None else "A typical row") + ", with one input changed"
-
-    def compute(prior_sd: float, noise_sd: float, learn: bool) -> Iterator[Any]:
-        yield from study.train(held, prior_sd, noise_sd, learn)
+    compute = partial(study.train, held)
 
     def setup(axes: list[Axes], feature: int = 0) -> None:
         quantity, columns, categories = study.features[feature]

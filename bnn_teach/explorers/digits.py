@@ -194,12 +194,8 @@ def reject_digits(fits: Fits | None = None, x: Any = None, y: Any = None) -> Exp
         axes[1].set(xlim=(0, 1), ylim=(0, 103), xlabel="threshold t")
         axes[1].set_yscale("function", functions=(lambda v: np.sqrt(np.maximum(v, 0)), np.square))
         axes[1].set(yticks=[0, 1, 5, 20, 50, 100], ylabel="wrong among the answered (%)")
-        promise: dict[str, Any] = {
-            "color": plots.MUTED,
-            "linewidth": 1.5,
-            "label": "1 − t, the most if calibrated",
-        }
-        axes[1].plot(thresholds, 100 * (1 - thresholds), "--", **promise)
+        label = "1 − t, the most if calibrated"
+        axes[1].plot(thresholds, 100 * (1 - thresholds), "--", c=plots.MUTED, lw=1.5, label=label)
 
     def draw(axes: list[Axes], result: tuple[ClassPrediction, Array], threshold: float) -> str:
         prediction, error = result

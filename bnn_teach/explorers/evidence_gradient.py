@@ -112,7 +112,7 @@ _PRIOR_SHARES = {"prior": 1.0, "vi": 0.0, "mixed": PRIOR_SHARE}
 
 @dataclass(frozen=True)
 class _Weighted:
-    gaussians: dict[str, linear.Normal]
+    gaussians: dict[str, linear.Normal]  # by label
     weights: NDArray  # the first run's samples, (S, 2)
     importance: NDArray  # (runs, S)
     running: NDArray  # each run's estimate from its first 1, 2, ..., S samples
@@ -159,7 +159,7 @@ def importance_sampling(formula: formulas.Formula | None = None) -> Explorer:
         floored = np.where(importance == 0, 1e-300, importance)
         so_far = np.cumsum(np.abs(floored), axis=1)
         running = np.cumsum(floored * scores, axis=1) / so_far * so_far[:, -1:]
-        gaussians = {"prior": prior, "posterior": posterior, "q": q}
+        gaussians = {"prior": prior, "posterior": posterior, "mean-field q": q}
         exact = surface.gradient(prior_sd, noise_sd)[0]
         return _Weighted(gaussians, weights[0], importance, running, exact, verdict)
 
@@ -187,12 +187,8 @@ def importance_sampling(formula: formulas.Formula | None = None) -> Explorer:
         sizes = 900 * importance[heavy].clip(0, 1)
         slopes, biases = result.weights[heavy].T
         plane.scatter(slopes, biases, sizes, colour, alpha=0.6, linewidths=0)
-        for name, label, shade in (
-            ("prior", "prior", plots.PRIOR),
-            ("posterior", "posterior", plots.POSTERIOR),
-            ("q", "mean-field q", plots.APPROXIMATION),
-        ):
-            gaussian = result.gaussians[name]
+        shades = plots.PRIOR, plots.POSTERIOR, plots.APPROXIMATION
+        for (label, gaussian), shade in zip(result.gaussians.items(), shades, strict=True):
             plots.ellipse(plane, gaussian.mean, gaussian.covariance, color=shade, label=label)
         used = np.unique(np.geomspace(1, samples, 150).round().astype(int))
         errors = result.running[:, used - 1] - result.exact

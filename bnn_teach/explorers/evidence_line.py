@@ -9,7 +9,7 @@ from contourpy import contour_generator
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from bnn_teach import BNN, Gaussian, linear, plots
+from bnn_teach import linear, plots
 from bnn_teach.gaussian import normal_log_density
 from bnn_teach.snis import PER_POINT
 
@@ -26,10 +26,6 @@ def line_data(points: int = POINTS) -> tuple[NDArray, NDArray]:
     x = rng.uniform(0, 2, POINTS)
     y = 1.5 * x - 1 + 0.3 * rng.standard_normal(POINTS)
     return x[:points], y[:points]
-
-
-def line_model(prior_sd: float, noise_sd: float) -> BNN:
-    return BNN((1, 1), prior_sd=prior_sd, likelihood=Gaussian(noise_sd))
 
 
 @dataclass(frozen=True)

@@ -16,19 +16,16 @@ from bnn_teach import BNN, Gaussian, MeanField, linear, plots, proposal as propo
 from bnn_teach._fits.working import WorkingModel
 from bnn_teach.explorers import formulas
 from bnn_teach.explorers.drawing import scale_sliders
-from bnn_teach.explorers.evidence_line import (
-    POINTS,
-    Relief,
-    Surface,
-    line_data,
-    line_model,
-    surface_axes,
-)
+from bnn_teach.explorers.evidence_line import POINTS, Relief, Surface, line_data, surface_axes
 from bnn_teach.explorers.frame import Choice, Control, Explorer, Resample, Slider
 from bnn_teach.gaussian import Layerwise
 
 _PROPOSALS = {"the prior": "prior", "as published": "published", "repaired": "repaired"}
 _FIRST_X = 1.0
+
+
+def line_model(prior_sd: float, noise_sd: float) -> BNN:
+    return BNN((1, 1), prior_sd=prior_sd, likelihood=Gaussian(noise_sd))
 
 
 @dataclass(frozen=True)
@@ -103,7 +100,7 @@ class _Arrows:
     exact: tuple[NDArray, NDArray]  # their gradients
     estimates: tuple[NDArray, ...] = ()
     ess: float = math.nan
-    note: str = "sampling …"
+    note: str = ""
 
 
 def estimator_arrows() -> Explorer:
@@ -235,10 +232,6 @@ class _Proposed:
     noise: NDArray  # (S, N)
     weights: formulas.Answer  # (S, N)
 
-    @property
-    def ess(self) -> NDArray:
-        return snis.effective_sample_size(self.weights.value)
-
 
 def noise_proposals(formula: formulas.Formula | None = None) -> Explorer:
     """The noise that each point needs, the noise that it is offered, and its ESS.
@@ -305,8 +298,9 @@ def noise_proposals(formula: formulas.Formula | None = None) -> Explorer:
             plots.points(ess, x, np.log10(sizes), marker="x", label="package")
         if fault := formulas.unlike_weights(weights):
             return f"no ESS: {fault}"
-        plots.points(ess, x, np.log10(result.ess), color=colour)
-        return f"median ESS {np.median(result.ess):,.0f}, least {result.ess.min():,.0f}"
+        sizes = snis.effective_sample_size(weights)
+        plots.points(ess, x, np.log10(sizes), color=colour)
+        return f"median ESS {np.median(sizes):,.0f}, least {sizes.min():,.0f}"
 
     controls: list[Control] = [
         Choice("proposal", "Proposal", _PROPOSALS),

@@ -38,13 +38,8 @@ class Approximation(NamedTuple):
     q: linear.Normal
     exact: linear.Normal
     elbo: float
-    log_evidence: float
+    gap: float  # KL(q || exact)
     verdict: formulas.Verdict = formulas.Verdict.NO_FORMULA
-
-    @property
-    def gap(self) -> float:
-        # Where the bound is tight, rounding could otherwise print as -0.00.
-        return max(self.log_evidence - self.elbo, 0.0)
 
 
 def kl_two_ways() -> Explorer:
@@ -120,17 +115,17 @@ def elbo_by_hand() -> Explorer:
         prior_ellipse(axes[0], prior_sd, ls="--", label="prior")
         _compare(axes, found, grid, "q")
         plots.points(axes[0], *found.q.mean, color=plots.APPROXIMATION)
-        top = max(found.elbo, _LOWEST_ELBO)
+        top, log_evidence = max(found.elbo, _LOWEST_ELBO), found.elbo + found.gap
         plots.band(axes[2], [0.2, 0.8], _LOWEST_ELBO, top, color=plots.APPROXIMATION, alpha=0.8)
-        axes[2].plot([0, 1], 2 * [found.log_evidence], color=plots.POSTERIOR)
-        axes[2].text(0.5, found.log_evidence + 0.6, "log evidence", ha="center", size=11)
+        axes[2].plot([0, 1], 2 * [log_evidence], color=plots.POSTERIOR)
+        axes[2].text(0.5, log_evidence + 0.6, "log evidence", ha="center", size=11)
         if found.elbo > _LOWEST_ELBO + 4:
             axes[2].text(0.5, _LOWEST_ELBO + 1, "ELBO", ha="center", color="white", weight="bold")
         else:
             axes[2].text(0.5, top + 1, "ELBO ↓", ha="center", color=plots.APPROXIMATION)
         return (
             f"ELBO {found.elbo:.2f}  +  KL(q ‖ posterior) {found.gap:.2f}"
-            f"  =  log evidence {found.log_evidence:.2f}"
+            f"  =  log evidence {log_evidence:.2f}"
         )
 
     controls = [
@@ -210,7 +205,8 @@ def _approximate(
     exact = linear.posterior(design, y, prior=prior, noise_sd=noise_sd)
     q = q or linear.best_mean_field(exact)
     elbo = linear.elbo(q, design, y, prior=prior, noise_sd=noise_sd)
-    return Approximation(x, y, q, exact, elbo, elbo + linear.kl(q, exact))
+    # Where the bound is tight, rounding could otherwise print as -0.00.
+    return Approximation(x, y, q, exact, elbo, max(linear.kl(q, exact), 0.0))
 
 
 def _label(

@@ -7,8 +7,9 @@ import pytest
 from scipy import stats
 
 import bnn_teach as bt
-from bnn_teach.explorers.evidence_line import line_data, line_model
-from bnn_teach.snis import ESTIMATORS
+from bnn_teach.explorers.evidence_line import line_data
+from bnn_teach.explorers.evidence_lrt import line_model
+from bnn_teach.snis import ESTIMATORS, effective_sample_size
 
 
 @pytest.mark.parametrize(
@@ -69,7 +70,7 @@ def test_a_proposal_that_makes_no_sense_is_explained(arrows):
 def test_published_proposal_lowers_the_ess_and_the_repair_raises_it():
     explorer = bt.explorers.noise_proposals()
     ess = {
-        kind: np.median(explorer.set(proposal=kind).result.ess)
+        kind: np.median(effective_sample_size(explorer.set(proposal=kind).result.weights.value))
         for kind in ("prior", "published", "repaired")
     }
     assert 2 * ess["published"] < ess["prior"] < ess["repaired"] / 5
@@ -83,7 +84,7 @@ def test_repair_keeps_three_quarters_of_the_samples_at_every_corner():
     error = np.sqrt(1000 * 0.75 * 0.25)  # of the count that the mixture's Gaussian supplies
     for prior_sd, noise_sd in product((0.16, 1.4), (0.05, 1)):
         result = explorer.set(proposal="repaired", prior_sd=prior_sd, noise_sd=noise_sd).result
-        assert result.ess.min() > 750 - 4 * error
+        assert effective_sample_size(result.weights.value).min() > 750 - 4 * error
 
 
 def test_each_points_noise_posterior_is_that_of_a_one_weight_linear_model():
