@@ -1,9 +1,8 @@
 """The explorers of lecture 09: three points, and three ways to choose a network's prior."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -33,8 +32,7 @@ def _truth(x: NDArray) -> NDArray:
     return (x + 1) * np.sin(2 * x + 2)
 
 
-@dataclass(frozen=True)
-class _Progress:
+class _Progress(NamedTuple):
     """One way's answer so far. `test` is the NLL and the 95% coverage on fresh targets."""
 
     prior: ValuePrediction

@@ -1,8 +1,8 @@
 """The explorers of lecture 07: the best hyperparameters, and importance sampling towards them."""
 
 import math
-from dataclasses import dataclass
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from autograd import elementwise_grad, grad
@@ -24,8 +24,7 @@ _NEW_X = 3.0
 _NEW_Y = np.linspace(-1, 7, 161)
 
 
-@dataclass(frozen=True)
-class _Average:
+class _Average(NamedTuple):
     relief: Relief
     chosen: tuple[float, float]
     band: tuple[NDArray, NDArray]
@@ -110,8 +109,7 @@ _PLANE = np.array([[-1.5, -2.5], [3, 1.5]])  # two corners of the panel round th
 _PRIOR_SHARES = {"prior": 1.0, "vi": 0.0, "mixed": PRIOR_SHARE}
 
 
-@dataclass(frozen=True)
-class _Weighted:
+class _Weighted(NamedTuple):
     gaussians: dict[str, linear.Normal]  # by label
     weights: NDArray  # the first run's samples, (S, 2)
     importance: NDArray  # (runs, S)
@@ -223,8 +221,7 @@ _MISFIT_EDGES = np.geomspace(0.2, 10, 61)
 _HEAVIEST = 15
 
 
-@dataclass(frozen=True)
-class _Collapse:
+class _Collapse(NamedTuple):
     prior_misfit: NDArray  # each sample's root mean squared residual
     posterior_misfit: NDArray
     importance: NDArray

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 import autograd.numpy as np
 from autograd import grad_and_aux
@@ -28,8 +29,7 @@ def line_model(prior_sd: float, noise_sd: float) -> BNN:
     return BNN((1, 1), prior_sd=prior_sd, likelihood=Gaussian(noise_sd))
 
 
-@dataclass(frozen=True)
-class _Pairs:
+class _Pairs(NamedTuple):
     curves: NDArray  # (4, grid)
     pairs: NDArray  # (S, 2): the targets at the two inputs
     covariance: NDArray  # of that pair, under the model
@@ -94,8 +94,7 @@ _ARROWS = 6
 _PROPOSAL_STEPS = 120
 
 
-@dataclass(frozen=True)
-class _Arrows:
+class _Arrows(NamedTuple):
     reliefs: tuple[Relief, Relief]  # of the evidence, and of what the estimator climbs
     exact: tuple[NDArray, NDArray]  # their gradients
     estimates: tuple[NDArray, ...] = ()
@@ -128,7 +127,7 @@ def estimator_arrows() -> Explorer:
         exact = evidence[0].gradient(prior_sd, noise_sd), target[0].gradient(prior_sd, noise_sd)
         result = _Arrows((evidence[1], target[1]), exact)
         if idle(estimator, proposal):
-            yield replace(result, note=f"{estimator} has no published proposal: choose another")
+            yield result._replace(note=f"{estimator} has no published proposal: choose another")
             return
         x, y = line_data(points)
         model, x, rng = line_model(prior_sd, noise_sd), x[:, None], default_rng(seed)
@@ -140,7 +139,7 @@ def estimator_arrows() -> Explorer:
             return proposals.proposal_bound([MeanField(r[0], r[1])], estimator, model, x, y, normal)
 
         if proposal != "prior":
-            yield replace(result, note="learning the proposal …")
+            yield result._replace(note="learning the proposal …")
             for _, moved in train.ascend(bound, r, _PROPOSAL_STEPS, proposals.LEARNING_RATE, rng):
                 r = moved
                 yield None
@@ -156,7 +155,7 @@ def estimator_arrows() -> Explorer:
         for _ in range(_ARROWS):
             estimate, sizes = grad_and_aux(objective)(2 * np.log(np.array([prior_sd, noise_sd])))
             ess.append(np.median(sizes))
-            result = replace(result, estimates=(*result.estimates, estimate), ess=np.median(ess))
+            result = result._replace(estimates=(*result.estimates, estimate), ess=np.median(ess))
             yield result
 
     def setup(axes: list[Axes]) -> None:
@@ -225,8 +224,7 @@ def _direction(gradient: NDArray) -> NDArray:
 _SAMPLES = 1000
 
 
-@dataclass(frozen=True)
-class _Proposed:
+class _Proposed(NamedTuple):
     posterior: MeanField  # of each point's noise, (N, 1)
     proposal: MeanField  # its Gaussian part, (N, 1) or (1, 1)
     noise: NDArray  # (S, N)
