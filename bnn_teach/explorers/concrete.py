@@ -156,7 +156,9 @@ def concrete_slices(*, data: Dataset | None = None, group_by: Sequence[str] = ()
         if categories:
             room = 42 // len(along)
             ticks = [literal(textwrap.fill(short(name, 2 * room), room)) for name in categories]
-            more = f": the commonest {len(along)} of {len(columns)}" * (len(columns) > len(along))
+            more = ""
+            if len(columns) > len(along):
+                more = f": the commonest {len(along)} of {len(columns)}"
             ax.set(xlim=(-0.5, len(along) - 0.5), xlabel=quantity.label() + more)
             ax.set_xticks(along, ticks[: len(along)], size=11)
         else:

@@ -88,7 +88,9 @@ def network_prior(*, data: Dataset | None = None) -> Explorer:
         plots.points(axes[1], table.x, made_up, color=plots.NOISE, ms=5, label="simulated data")
         size, outside = np.sqrt(np.mean(curves**2)), np.mean(np.abs(curves) > top)
         words = f"root mean square of these curves {size:,.2f}{note}"
-        return words + f";  {outside:.0%} of their length is off the axes" * int(outside > 0.005)
+        if outside > 0.005:
+            words += f";  {outside:.0%} of their length is off the axes"
+        return words
 
     controls: list[Control] = [
         Slider("first_sd", "Prior sd, first layer", 0.2, 20, 1, log=True),
@@ -146,13 +148,12 @@ def lrt_curves(formula: formulas.Formula | None = None) -> Explorer:
     def draw(axes: list[Axes], found: TwoWays, second: float) -> str:
         parts = []
         for ax, (way, label) in zip(axes, ways.items(), strict=False):
-            colour, pairs = plots.COLOURS[way] if way == "lrt" else plots.PRIOR, found.pairs[way]
+            colour, zorder = (plots.COLOURS[way], 2) if way == "lrt" else (plots.PRIOR, 3)
+            pairs = found.pairs[way]
             plots.functions(ax, grid, found.curves[way][:1], color=colour, alpha=1, linewidth=2.2)
             plots.functions(ax, grid, found.curves[way][1:], color=colour, alpha=0.6)
             ax.plot([second, second], [-3.5, 3.5], "--", color=plots.MUTED, linewidth=1.2)
-            plots.points(
-                axes[2], *pairs.T, color=colour, ms=4, label=label, zorder=3 - (way == "lrt")
-            )
+            plots.points(axes[2], *pairs.T, color=colour, ms=4, label=label, zorder=zorder)
             correlation = np.corrcoef(pairs.T)[0, 1] if np.ptp(pairs, axis=0).all() else 0
             parts.append(f"{label}: sd {pairs[:, 1].std():.2f}, correlation {correlation:.2f}")
         found.verdict.write(axes[1])

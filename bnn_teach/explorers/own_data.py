@@ -50,9 +50,11 @@ def checked(data: Any, *, most_rows: int, most_inputs: int = 1) -> Dataset:
     x, y = np.asarray(data.x, float), np.asarray(data.y, float)
     rows, inputs = x.shape
     if inputs > most_inputs:
-        limit = "one input of numbers" if most_inputs == 1 else f"at most {most_inputs} inputs"
-        other = ", or use concrete_slices(data=...), which takes several" * (most_inputs == 1)
-        names = ", ".join(map(repr, data.x_names[:8])) + ", ..." * (inputs > 8)
+        limit, other = f"at most {most_inputs} inputs", ""
+        if most_inputs == 1:
+            limit = "one input of numbers"
+            other = ", or use concrete_slices(data=...), which takes several"
+        names = ", ".join(map(repr, data.x_names[:8])) + (", ..." if inputs > 8 else "")
         raise ValueError(
             f"This explorer takes {limit}, but {data.name} has {inputs}: {names}. "
             f"Leave columns out with read_table(..., drop=[...]){other}."
@@ -101,7 +103,7 @@ def plain_ticks(*axes: Axis) -> None:
 
         if max(len(text(round(end, digits))) for end in (low, high)) > 5:
             axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5]))
-            axis.set_tick_params(labelrotation=25 * isinstance(axis, XAxis))
+            axis.set_tick_params(labelrotation=25 if isinstance(axis, XAxis) else 0)
             axis.set_major_formatter(text)
 
 

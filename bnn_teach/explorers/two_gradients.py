@@ -172,7 +172,7 @@ def gradient_race() -> Explorer:
         plots.points(axes[1], *track[0, 2:], color=plots.MUTED, marker="s", label="start")
         plots.points(axes[1], *race.best, marker="+", markersize=18, label="best q")
         left = (race.tracks[name][-1, 1] for name in NAMES)
-        plain, baseline, reparam = (f"{nats:,.{2 * (nats < 10)}f}" for nats in left)
+        plain, baseline, reparam = (f"{nats:.2f}" if nats < 10 else f"{nats:,.0f}" for nats in left)
         return f"shortfall:  REINFORCE {plain};  baseline {baseline};  reparameterised {reparam}"
 
     controls: list[Control] = [
