@@ -10,7 +10,6 @@ from scipy.special import logsumexp
 
 import bnn_teach as bt
 from bnn_teach.beyond.diagnostics import effective_sample_size
-from bnn_teach.explorers import approximations
 from bnn_teach.explorers.approximations import GRID, WARMUP, Band, OneUnit, X, Y, distance
 
 GAP, CLUSTER = 30, 45  # where GRID is 0 and 1.5
@@ -108,7 +107,8 @@ def read_out(explorer):
 
 def test_chains_that_are_running_or_unmixed_are_no_reference(monkeypatch):
     brief = {"warmup": 10, "draws": 20, "leapfrog_steps": 2}
-    monkeypatch.setattr(approximations, "fit_hmc", lambda *a, **k: bt.fit_hmc(*a, **k | brief))
+    states = bt.fit_hmc.states
+    monkeypatch.setattr(bt.fit_hmc, "states", lambda *a, **k: states(*a, **k | brief))
     explorer = bt.explorers.across_the_gap()
     first = next(explorer._scene.compute(prior_sd=2, noise_sd=0.3, gap=2))()
     assert "hmc" in first.unfinished

@@ -25,10 +25,13 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWar
 @pytest.fixture(autouse=True)
 def short_runs(monkeypatch):
     monkeypatch.setattr(networks, "STEPS", 200)
-    brief = {"fit_hmc": {"warmup": 5, "draws": 10, "leapfrog_steps": 2}}
-    for name in ["fit_hmc", "fit_laplace", "fit_vi", "fit_ensemble", "fit_map"]:
-        fit, less = getattr(bt, name), brief.get(name, {"steps": 10})
-        monkeypatch.setattr(approximations, name, lambda *a, f=fit, o=less, **k: f(*a, **k | o))
+
+    def shortened(fit):
+        brief = {"warmup": 5, "draws": 10, "leapfrog_steps": 2}
+        less = brief if fit is bt.fit_hmc else {"steps": 10}
+        return lambda *a, **k: fit.states(*a, **k | less)
+
+    monkeypatch.setattr(approximations, "states_of", shortened)
 
 
 def read(columns, **options):
