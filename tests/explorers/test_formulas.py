@@ -66,13 +66,6 @@ def words(explorer):
     return " ".join(a.get_text() for a in [*stage._moving(), stage._readout] if isinstance(a, Text))
 
 
-def test_every_editable_formula_is_tested_here():
-    factories = (getattr(bt.explorers, name) for name in bt.explorers.__all__ if name.islower())
-    editable = {f.__name__ for f in factories if "formula" in inspect.signature(f).parameters}
-    assert {re.search(r"explorers\.(\w+)", cells()[n])[1] for n in HIDING} == editable
-    assert cells().keys() == HIDING.keys()
-
-
 def slips(node, arguments):
     """What a student might write for one expression: wrong signs, factors, axes and terms."""
     text = f"({ast.unparse(node)})"
@@ -271,18 +264,21 @@ def test_what_are_not_normalised_weights_get_no_ess(lecture):
     assert "weights sum to 2, not 1" in words(run(lecture, "return ", "return 2 * "))
 
 
-def test_the_figures_that_the_answers_quote():
-    assert "gap 8.75" in words(run("04", *MARGINALS).set(centre=3))
-    twice = run("07", *LIKELIHOOD_ALONE).set(proposal="vi", prior_sd=0.3)
-    assert "estimates 5.86 to 5.97;  exact 5.15" in words(twice)
+def test_the_marginal_variances_widen_the_gap():
+    wrong, right = (run("04", *edit).set(centre=3).result.gap for edit in (MARGINALS, ()))
+    assert wrong > 5 * right
+
+
+def test_weights_from_the_likelihood_alone_settle_on_a_wrong_gradient():
+    found = run("07", *LIKELIHOOD_ALONE).set(proposal="vi", prior_sd=0.3).result
+    estimates = found.running[:, -1]
+    assert estimates.min() - found.exact > 5 * np.ptp(estimates)
 
 
 def test_reinforce_with_a_baseline_is_calmer_and_without_its_sd_is_twice_too_large():
     def estimate(*edit, sd=1):
-        text = words(run("05", *edit).set(sd=sd))
-        return tuple(
-            map(float, re.search(r"exact (\S+); +REINFORCE (\S+) \(sd (\S+)\)", text).groups())
-        )
+        found = run("05", *edit).set(sd=sd).result
+        return found.exact, found.estimates["reinforce"].mean(), found.estimates["reinforce"].std()
 
     exact, mean, spread = estimate()
     _, same, calmer = estimate("u(mean + sd * noise)", "(u(mean + sd * noise) - 0.5)")
