@@ -1,22 +1,24 @@
-"""One training step of ours, beside eager PyTorch, jitted JAX and the bare matrix products.
+"""A whole fit of ours, beside as many steps of PyTorch, jitted JAX and the bare matrix products.
 
     pip install -e ".[peers]"
     python benchmarks/training.py --threads 1
 
 A step draws its noise, takes the gradient and applies Adam. All the contenders take turns within
-one run, and each figure is the median over the rounds. Before any timing, each peer's gradient
-is checked against ours, on the same parameters and noise.
+one run, and each figure is the median over the rounds, for one step. Before any timing, each
+peer's gradient is checked against ours, on the same parameters and noise.
 """
 
 import argparse
 import os
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
 parser.add_argument("--threads", type=int, default=1)
-parser.add_argument("--rounds", type=int, default=9)
+parser.add_argument("--rounds", type=int, default=7)
 ARGS = parser.parse_args()
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[variable] = str(ARGS.threads)
@@ -44,7 +46,7 @@ class Work:
     dtype: type
     samples: int
     tunes_prior: bool
-    steps_in_a_round: int
+    steps: int
 
     def __post_init__(self) -> None:
         rng, self.classes = np.random.default_rng(0), self.layers[-1] > 1
@@ -110,13 +112,22 @@ class Work:
 
 
 def ours(work: Work) -> Callable:
-    options = {"steps": 10**6, "samples": work.samples, "learning_rate": LEARNING_RATE}
-    options["fast"] = True
+    """A whole call, with its checks, KL warm-up, history and final warnings."""
+    options = {"steps": work.steps, "samples": work.samples, "learning_rate": LEARNING_RATE}
+    options |= {"fast": True, "progress": False}
     if work.tunes_prior:
-        run = bt.fit_prior.states(work.model, work.x, work.y, estimator="lrt_pointwise", **options)
-    else:
-        run = bt.fit_vi.states(work.model, work.x, work.y, kl_warmup=0, initial_sd=1, **options)
-    return lambda: next(run)
+        return partial(
+            bt.fit_prior, work.model, work.x, work.y, estimator="lrt_pointwise", **options
+        )
+    return partial(bt.fit_vi, work.model, work.x, work.y, initial_sd=1, **options)
+
+
+def repeated(step: Callable, count: int) -> Callable:
+    def run() -> None:
+        for _ in range(count):
+            step()
+
+    return run
 
 
 def pytorch(work: Work, fused: bool) -> Callable:
@@ -182,34 +193,33 @@ def bare_products(work: Work) -> Callable:
 
 
 def main() -> None:
+    warnings.simplefilter("ignore")  # the data is noise
     digits = (784, 400, 400, 10)
     for work in [
-        Work("ELBO, 1-50-50-1, N = 100, float64", (1, 50, 50, 1), 100, np.float64, 1, False, 200),
-        Work("ELBO, 1-50-50-1, N = 100, float32", (1, 50, 50, 1), 100, np.float32, 1, False, 200),
-        Work("ELBO, 784-400-400-10, B = 200, float32", digits, 200, np.float32, 1, False, 10),
-        Work("fit_prior, the same, S = 5", digits, 200, np.float32, 5, True, 10),
+        Work("ELBO, 1-50-50-1, N = 100, float64", (1, 50, 50, 1), 100, np.float64, 1, False, 2000),
+        Work("ELBO, 1-50-50-1, N = 100, float32", (1, 50, 50, 1), 100, np.float32, 1, False, 2000),
+        Work("ELBO, 784-400-400-10, B = 200, float32", digits, 200, np.float32, 1, False, 200),
+        Work("fit_prior, the same, S = 5", digits, 200, np.float32, 5, True, 200),
     ]:
         jax_step, compile_seconds = jitted_jax(work)
         steps = {
-            "bnn_teach": ours(work),
             "PyTorch": pytorch(work, fused=False),
             "PyTorch, fused Adam": pytorch(work, fused=True),
             "JAX": jax_step,
             "products": bare_products(work),
         }
+        runs = {"bnn_teach": ours(work)} | {k: repeated(v, work.steps) for k, v in steps.items()}
         rounds = []
         for _ in range(ARGS.rounds):
             rounds.append([])
-            for step in steps.values():
-                step()
+            for run in runs.values():
                 began = time.perf_counter()
-                for _ in range(work.steps_in_a_round):
-                    step()
-                rounds[-1].append(1000 * (time.perf_counter() - began) / work.steps_in_a_round)
+                run()
+                rounds[-1].append(1000 * (time.perf_counter() - began) / work.steps)
         times = np.array(rounds)
         print(f"\n{work.name}; {ARGS.threads} thread(s); JAX compiled in {compile_seconds:.1f} s")
         for name, ms, ratio in zip(
-            steps, np.median(times, 0), np.median(times / times[:, :1], 0), strict=True
+            runs, np.median(times, 0), np.median(times / times[:, :1], 0), strict=True
         ):
             print(f"  {name:20} {ms:7.2f} ms  {ratio:5.2f} times ours", flush=True)
 
