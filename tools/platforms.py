@@ -97,7 +97,7 @@ def newest() -> None:
 
 def managers() -> None:
     """With two extensions that take over the saving of notebooks."""
-    _environment("managers", "jupytext", "jupyter-fs")
+    _environment("managers", "jupytext", "jupyter-fs", "lazy-loader")
 
 
 def programs() -> None:
