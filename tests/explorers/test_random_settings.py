@@ -43,7 +43,8 @@ def corners(scene):
 
 def few_runs(scene):
     """The corners, cut to few training runs: any two ends of two controls still meet in one."""
-    trained, runs = scene.arguments("compute"), {}
+    hidden = [name for name, control in scene.controls.items() if getattr(control, "hidden", False)]
+    trained, runs = [*scene.arguments("compute"), *hidden], {}  # hidden sliders place the points
     for corner in corners(scene):
         run = tuple((name, repr(value)) for name, value in corner.items() if name in trained)
         runs.setdefault(run, []).append(corner)
