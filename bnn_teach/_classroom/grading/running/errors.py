@@ -22,7 +22,8 @@ def describe(error: BaseException, cells: dict[str, Step]) -> dict[str, Any]:
         return f"{frame.name}, {cell.label}" if frame.name.isidentifier() else cell.label
 
     def students(frame: FrameSummary) -> str:
-        return public(frame) if public(frame) and cells[frame.filename].role == "student" else ""
+        cell = cells.get(frame.filename)
+        return public(frame) if cell and cell.role == "student" else ""
 
     # A check that wraps the student's error has the useful lines in the cause.
     cause = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
