@@ -9,6 +9,7 @@ from . import (
     homework as homework,
     hyperprior as hyperprior,
     joint as joint,
+    last_layer as last_layer,
     layers as layers,
     likelihoods as likelihoods,
     linear as linear,

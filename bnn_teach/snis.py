@@ -1,9 +1,10 @@
 """The gradient of the evidence by self-normalised importance sampling (Tomczak and Turner).
 
-All six estimators push noise through the prior, weigh each sample by its likelihood, and average
+All the estimators push noise through the prior, weigh each sample by its likelihood, and average
 a gradient. They differ in the noise that they draw, and so in what they converge to:
 
-    score, reparam, lrt_joint    the gradient of log p(D)
+    collapsed                    the gradient of log p(D); the one to use on a network
+    score, reparam, lrt_joint    the same, but their weights collapse beyond a few points
     lrt_pointwise, lrt_product   the gradient of sum_n log p(y_n | x_n)
     lrt_shared                   that of a third objective, in which all points share one noise
 
@@ -17,6 +18,7 @@ import math
 
 import autograd.numpy as np
 
+from . import last_layer
 from .arrays import Array, Noise, constant, log_sum_exp
 from .gaussian import Moments, shift_and_scale
 from .layers import dense_layer, joint_layer
@@ -62,6 +64,18 @@ def reparam(
     return snis(_all_points(model, outputs("reparam", model, x, noise), y, scale) + log_ratio)
 
 
+def collapsed(
+    model: BNN, x: Array, y: Array, noise: Noise, log_ratio: Array, scale: float
+) -> Estimate:
+    """Sample the hidden layers alone. A sample's weight is the exact evidence of the last layer."""
+    *hidden, last = model.prior
+    weights = [shift_and_scale(p, e) for p, e in zip(hidden, noise, strict=True)]
+    design = last_layer.features(model, weights, x)
+    log_evidence = last_layer.log_evidence(design, y, last, model.likelihood.noise_sd)
+    total, ess = snis(log_evidence[:, None] + log_ratio)
+    return scale * total, ess
+
+
 def lrt_pointwise(
     model: BNN, x: Array, y: Array, noise: Noise, log_ratio: Array, scale: float
 ) -> Estimate:
@@ -99,7 +113,8 @@ def _all_points(model: BNN, outputs: Array, y: Array, scale: float) -> Array:
 
 
 ESTIMATORS = {
-    f.__name__: f for f in (score, reparam, lrt_pointwise, lrt_product, lrt_shared, lrt_joint)
+    f.__name__: f
+    for f in (collapsed, score, reparam, lrt_pointwise, lrt_product, lrt_shared, lrt_joint)
 }
 WEIGHT_SPACE = ("score", "reparam")
 PER_POINT = ("lrt_pointwise", "lrt_product")
@@ -117,6 +132,8 @@ def draws_weights(estimator: str, layer: Moments, rows: int) -> bool:
 
 def noise_shapes(estimator: str, model: BNN, rows: int) -> list[tuple[int, int]]:
     """The shape of one sample's noise, in each layer, for a batch of `rows` points."""
+    if estimator == "collapsed":
+        return model.shapes[:-1]
     noisy_rows = 1 if estimator == "lrt_shared" else rows
     return [
         shape if draws_weights(estimator, layer, rows) else (noisy_rows, shape[1])

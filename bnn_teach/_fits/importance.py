@@ -14,12 +14,16 @@ from ..network import BNN, family_of
 from ..priors import from_normal
 from .hyperparameters import Hyperparameters
 from .loop import Batch, BatchSize, minibatches, rows_per_batch
-from .probes import check_pass
+from .probes import check_collapsible, check_pass
 from .problem import Problem
 from .variational import is_mean_field
 from .vi import VIFit
 
 _LEARNT = ("published", "repaired")
+_OTHERS = (
+    "Choose estimator='reparam', which climbs the evidence of any model, given few points; or "
+    "'lrt_pointwise', the paper's method, which climbs another objective, given any number."
+)
 
 
 class ImportanceSampler:
@@ -45,7 +49,9 @@ class ImportanceSampler:
         """`steps` is how many estimates will be asked for, if more than one."""
         self.problem, self.hyper, self.dtype = problem, hyper, problem.x.dtype
         self.estimator, self.kind, self.one_objective = estimator, kind, one_objective
-        if batch_size == "auto" and not (estimator == "lrt_pointwise" or one_objective):
+        self.exact = estimator == "collapsed" and len(problem.model.layers) == 2
+        unbiased = estimator in ("collapsed", "lrt_pointwise") or one_objective
+        if batch_size == "auto" and (self.exact or not unbiased):
             batch_size = None  # a minibatch would bias these weights, so it is never the default
         model, rows = hyper.traced(first), rows_per_batch(len(problem.y), batch_size)
         on_weights = all(snis.draws_weights(estimator, layer, rows) for layer in model.prior)
@@ -54,7 +60,10 @@ class ImportanceSampler:
         if samples is None:
             numbers = sum(map(math.prod, self.shapes)) + rows * sum(model.layers[1:])
             samples = int(np.clip(200_000 // numbers, 5, 2000))
+            if estimator == "collapsed":  # a run averages its steps; one estimate stands alone
+                samples = min(samples, 16) if steps else min(10 * samples, 2000)
         checks.count("samples", samples)
+        samples = 1 if self.exact else samples
         self.samples, self.batches = (
             samples,
             minibatches(problem.x, problem.y, rows, self.problem.rng),
@@ -84,19 +93,20 @@ class ImportanceSampler:
         try:
             value, ess = snis.ESTIMATORS[self.estimator](model, x, y, *self._draw(len(y)), scale)
         except np.linalg.LinAlgError:
-            raise FloatingPointError("the pre-activations' covariance is not finite") from None
+            raise FloatingPointError("a covariance is singular or not finite") from None
         self.sizes = {"ess": float(np.median(ess)), "least_ess": float(ess.min())}
         return value + self.hyper.log_hyperprior(values)
 
     def warn_if_collapsed(self, ess: float) -> None:
         """Do too few samples carry the weight?"""
-        if self.one_objective or ess > min(10, 1 + 0.1 * (self.samples - 1)):
+        if self.one_objective or self.exact or ess > min(10, 1 + 0.1 * (self.samples - 1)):
             return
         advice = ["more samples", "a larger noise_sd or a prior nearer the data to start from"]
-        if self.kind != "repaired":
-            advice.append("proposal='repaired'")
-        if self.estimator != "lrt_pointwise":
-            advice.append("estimator='lrt_pointwise' (another objective) or fit_vi(learn=...)")
+        if self.estimator == "collapsed":
+            advice += ["wider hidden layers", "fewer rows", "fit_laplace(learn=...)"]
+        else:
+            advice += ["proposal='repaired'"] * (self.kind != "repaired")
+            advice.append("estimator='collapsed', for a Gaussian likelihood")
         checks.warn(
             f"The importance weights have collapsed: the effective sample size (ESS) is {ess:.1f} "
             f"of {self.samples}, so the gradient is biased and noisy. Try {'; or '.join(advice)}."
@@ -151,7 +161,14 @@ class ImportanceSampler:
     def _check(self, model: BNN, on_weights: bool) -> None:
         kind, name = self.kind, self.estimator
         checks.one_of("estimator", name, snis.ESTIMATORS)
-        if name != "score" or kind == "repaired":
+        if name == "collapsed":
+            check_collapsible(self.problem.model, _OTHERS)
+            if kind != "prior" or self.one_objective:
+                raise ValueError(
+                    "'collapsed' draws its hidden layers from the prior, so it takes no proposal "
+                    f"and no one_objective. {_OTHERS}"
+                )
+        elif name != "score" or kind == "repaired":
             runs = "forward_lrt" if name in snis.PER_UNIT else "propagate"
             check_pass(self.problem.model, runs, repr(name))
         if not self.hyper.learn:

@@ -14,7 +14,7 @@ from ..snis import PER_POINT
 from . import fit_warnings
 from .hyperparameters import Hyperparameters
 from .importance import ImportanceSampler
-from .loop import BatchSize, climb, estimate_once
+from .loop import AUTO_BATCH, BatchSize, climb, estimate_once
 from .problem import Problem, prepare
 from .result import Fit, PriorFit
 from .states import State, drained, watched
@@ -27,13 +27,13 @@ def fit_prior(
     x: Any,
     y: Any,
     *,
-    estimator: str,
+    estimator: str = "collapsed",
     learn: Collection[str] | None = None,
     proposal: str | VIFit = "prior",
     proposal_steps: int | None = None,
     one_objective: bool = False,
     hyperprior: Hyperprior | None = None,
-    steps: int = 500,
+    steps: int | None = None,
     batch_size: BatchSize = "auto",
     samples: int | None = None,
     learning_rate: float | None = None,
@@ -46,16 +46,19 @@ def fit_prior(
 ) -> Iterator[State[PriorFit]]:
     """Tune the prior and the noise by SNIS, and return a PriorFit. Pass its `model` to `fit_vi`.
 
-    estimator: there is no default, because they climb different things. "score", "reparam" and
-        "lrt_joint" climb the evidence. "lrt_pointwise" (Tomczak and Turner's method) and
-        "lrt_product" climb the sum of each point's own evidence. "lrt_shared" climbs neither.
+    estimator: "collapsed" climbs the evidence, for a Gaussian likelihood and prior. So do "score",
+        "reparam" and "lrt_joint", for any likelihood but few points. "lrt_pointwise" (Tomczak and
+        Turner's method) and "lrt_product" climb the sum of each point's own evidence.
+        "lrt_shared" climbs neither.
     learn: as in `fit_vi`. By default the prior sds and the likelihood's parameters, and for the
         two per-point estimators the prior means too.
     proposal: "prior", "published" (Eq 8), "repaired", or the result of `fit_vi`.
     proposal_steps: steps on a learnt proposal for each step on the prior. By default 1; or 20 if
         it has parameters for each point and must be fitted anew to each minibatch.
     one_objective: Eq 33. Uniform weights, so prior and proposal climb the same lower bound.
-    batch_size: "auto" takes minibatches only where they add no bias.
+    steps: by default 100 for "collapsed", whose learning_rate is 0.2, and otherwise 500.
+    batch_size: "auto" is all the rows, but at most 256 for "lrt_pointwise", and for "collapsed" on
+        a network. That one then climbs the mean evidence of such batches, times N / B.
     warn: whether to warn of collapsed weights, and of a per-point objective with fixed means.
     The other options are those of `fit_vi`. The history also holds "ess" and "least_ess".
     """
@@ -63,6 +66,10 @@ def fit_prior(
     problem = prepare(model, x, y, standardize, start, fast, warn, seed, **needs)
     hyper = _hyperparameters(problem, learn, hyperprior, estimator)
     first = hyper.first_values(start, problem.rng)
+    if steps is None:
+        steps = 100 if estimator == "collapsed" else 500
+    if learning_rate is None and estimator == "collapsed" and "prior_mean" not in hyper.learn:
+        learning_rate = 0.2
     options = (estimator, proposal, one_objective, samples, batch_size, proposal_steps)
     sampler = ImportanceSampler(problem, hyper, first, *options, steps)
     if warn and estimator in PER_POINT and "prior_mean" not in hyper.learn:
@@ -73,7 +80,9 @@ def fit_prior(
 
     def review(fit: PriorFit) -> None:
         recent = fit.history["ess"][-1 - (steps - 1) // 10 :]
-        sampler.warn_if_collapsed(float(np.median(recent)))
+        # With few rows, "collapsed" finds a good prior though one sample has most of the weight.
+        if estimator != "collapsed" or len(problem.y) > AUTO_BATCH:
+            sampler.warn_if_collapsed(float(np.median(recent)))
         fit_warnings.review(fit, problem.x, problem.y)
 
     run = climb(
@@ -110,7 +119,7 @@ def evidence_gradient(
     x: Any,
     y: Any,
     *,
-    estimator: str,
+    estimator: str = "collapsed",
     learn: Collection[str] | None = None,
     proposal: str | VIFit = "prior",
     proposal_steps: int | None = None,
@@ -140,9 +149,9 @@ def evidence_gradient(
 
 
 def _needs(estimator: str, proposal: Any) -> dict[str, Any]:
-    """A Cholesky factor needs double precision. "score" does not differentiate the network."""
+    """Factorising needs double precision. "score" does not differentiate the network."""
     differentiated = estimator != "score" or proposal == "repaired"
-    return {"double": estimator == "lrt_joint", "differentiated": differentiated}
+    return {"double": estimator in ("collapsed", "lrt_joint"), "differentiated": differentiated}
 
 
 def _hyperparameters(

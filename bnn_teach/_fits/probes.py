@@ -2,16 +2,18 @@
 
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from autograd import make_vjp
 from autograd.misc import flatten
 
-from .. import _checks as checks
+from .. import _checks as checks, last_layer
 from ..arrays import Array, to_layers
 from ..gaussian import MeanField
 from ..layers import dense_layer
+from ..likelihoods import Gaussian
 from ..network import BNN, own_parts
 
 _STEPS = "For a function with steps, use fit_vi(estimator='reinforce')."
@@ -60,6 +62,28 @@ def check_pass(model: BNN, name: str, method: str) -> None:
             f"{method} runs. Make your change in `propagate`, which every pass uses; or use "
             "fit_map, fit_hmc or fit_vi(estimator='reparam'), which run `forward` alone."
         )
+
+
+def check_collapsible(model: BNN, advice: str) -> None:
+    """Refuse a model whose last layer is not lecture 03's linear model."""
+    *hidden, last = to_layers(probe_values(model.size)[0, 0], model.shapes)
+    x = probe_values(model.layers[0])[0]
+
+    def is_linear_in_last_layer() -> bool:
+        with suppress(ValueError):  # a subclass may count on the outputs' shape
+            outputs = last_layer.features(model, hidden, x) @ last
+            return np.allclose(outputs, model.forward([*hidden, last], x), equal_nan=True)
+        return False
+
+    if type(model.likelihood) is not Gaussian:
+        need = f"the Gaussian likelihood, not {model.likelihood}"
+    elif model.prior_family != "gaussian":
+        need = "prior_family='gaussian'"
+    elif type(model) is not BNN and not is_linear_in_last_layer():
+        need = f"outputs that are the last layer's, which {type(model).__name__} changes"
+    else:
+        return
+    raise ValueError(f"To collapse the last layer, by integrating it out, needs {need}. {advice}")
 
 
 def check_family(q: Any, size: int, reinforce: bool) -> None:

@@ -21,6 +21,7 @@ from bnn_teach.explorers.evidence_line import POINTS, Relief, Surface, line_data
 from bnn_teach.explorers.frame import Choice, Control, Explorer, Resample, Slider
 from bnn_teach.gaussian import Layerwise
 
+ESTIMATORS = (*snis.WEIGHT_SPACE, *snis.PER_UNIT, "lrt_joint")
 _PROPOSALS = {"the prior": "prior", "as published": "published", "repaired": "repaired"}
 _FIRST_X = 1.0
 
@@ -191,7 +192,7 @@ def estimator_arrows() -> Explorer:
         return f"{first}\n{second}"
 
     controls: list[Control] = [
-        Choice("estimator", "Estimator", tuple(snis.ESTIMATORS), "lrt_pointwise"),
+        Choice("estimator", "Estimator", ESTIMATORS, "lrt_pointwise"),
         Choice("proposal", "Proposal", _PROPOSALS),
         *scale_sliders((0.3, 3, 0.8), (0.1, 1, 0.5)),
         Slider("samples", "Samples, S", 10, 5000, 1000, log=True, integer=True),

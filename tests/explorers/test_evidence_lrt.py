@@ -8,8 +8,8 @@ from scipy import stats
 
 import bnn_teach as bt
 from bnn_teach.explorers.evidence_line import line_data
-from bnn_teach.explorers.evidence_lrt import line_model
-from bnn_teach.snis import ESTIMATORS, effective_sample_size
+from bnn_teach.explorers.evidence_lrt import ESTIMATORS, line_model
+from bnn_teach.snis import effective_sample_size
 
 
 @pytest.mark.parametrize(
