@@ -65,7 +65,7 @@ def test_on_a_line_the_value_and_gradient_are_exact(plane, rows):
 
 def by_quadrature(log_variances):
     """The evidence of a 1-1-1 network. The last layer's share is a Gaussian in N dimensions."""
-    nodes = np.linspace(-7, 7, 300)  # halving this grid's step changes nothing in six digits
+    nodes = np.linspace(-7, 7, 300)  # halving this grid's step moves the answer by 1e-6
     mass = stats.norm.pdf(nodes)
     first, last, noise = np.exp(log_variances)
     slope, bias = (grid.reshape(-1, 1) for grid in np.meshgrid(nodes, nodes))

@@ -19,7 +19,8 @@ from .problem import Problem, first_weights
 from .result import Fit
 from .working import WorkingModel
 
-OF_THE_PRIOR = ("prior_mean", "prior_sd", "prior_sd_per_weight")
+SDS = ("prior_sd", "prior_sd_per_input", "prior_sd_per_weight")
+OF_THE_PRIOR = ("prior_mean", *SDS)
 
 
 class Hyperparameters:
@@ -64,6 +65,9 @@ class Hyperparameters:
             values["prior_mean"] = [layer.mean for layer in prior]
         if "prior_sd_per_weight" in self.learn:
             values["prior_log_variance"] = [p.log_variance + 0 * p.mean for p in prior]
+        elif "prior_sd_per_input" in self.learn:  # a column, with a last row for the biases
+            by_row = np.log(np.mean(prior[0].variance, axis=1, keepdims=True))
+            values["prior_log_variance"] = [by_row, *(layer.log_variance for layer in prior[1:])]
         elif "prior_sd" in self.learn:
             values["prior_log_variance"] = [layer.log_variance for layer in prior]
         for name, (key, power) in self.of_likelihood.items():
@@ -84,7 +88,7 @@ class Hyperparameters:
         prior, likelihood = self.working.prior, self.working.likelihood
         for name in ("mean", "log_variance"):
             if arrays := values.get(f"prior_{name}"):
-                pairs = zip(prior, arrays, strict=True)
+                pairs = zip(prior, self._widened(arrays), strict=True)
                 prior = Layerwise(replace(layer, **{name: a}) for layer, a in pairs)
         if self.of_likelihood:
             likelihood = with_values(likelihood, **self._attributes(values))
@@ -107,11 +111,17 @@ class Hyperparameters:
         if "prior_mean" in values:
             changes["prior_mean"] = values["prior_mean"]
         if "prior_log_variance" in values:
-            changes["prior_sd"] = prior_sds(self.model, values["prior_log_variance"])
+            changes["prior_sd"] = prior_sds(self.model, self._widened(values["prior_log_variance"]))
         if self.of_likelihood:
             attributes = {name: float(v) for name, v in self._attributes(values).items()}
             changes["likelihood"] = with_values(self.model.likelihood, **attributes)
         return replace(self.model, **changes)
+
+    def _widened(self, by_layer: list[Array]) -> list[Array]:
+        """An input's variance is repeated for all the weights that leave it."""
+        if "prior_sd_per_input" not in self.learn:
+            return by_layer
+        return [by_layer[0] + np.zeros(self.model.shapes[0], self.dtype), *by_layer[1:]]
 
     def _attributes(self, values: Parameters) -> dict[str, Array]:
         attributes = {}
@@ -125,7 +135,7 @@ class Hyperparameters:
         if not isinstance(hyperprior, Hyperprior):
             raise ValueError(f"hyperprior must be None or a Hyperprior(), not {hyperprior!r}.")
         used = []
-        if self.learn & {"prior_sd", "prior_sd_per_weight"}:
+        if self.learn & set(SDS):
             used += ["scale", "variance"]
         if "noise_sd" in self.learn and hyperprior.noise_sd:
             used += ["noise_sd", "variance_for_noise"]

@@ -97,7 +97,8 @@ def fit_laplace(
     """Find the mode, set a Gaussian on it, and return a LaplaceFit.
 
     It works best with a smooth activation, such as the default tanh.
-    learn: "prior_sd" and the likelihood's parameters, such as "noise_sd", tuned by the evidence.
+    learn: "prior_sd", "prior_sd_per_input" (for a Gaussian prior) and the likelihood's parameters,
+        such as "noise_sd", tuned by the evidence.
     steps: steps of `fit_map`, which come near the mode.
     newton_steps: Gauss-Newton steps on all the data, which settle on it. Each also updates what
         is learnt.
@@ -106,7 +107,8 @@ def fit_laplace(
     problem = prepare(model, x, y, standardize, start, fast, warn, seed, double=True)
     hyper = Hyperparameters(problem, learn)
     for name in hyper.learn:
-        choices = ("prior_sd", *model.likelihood.learnable)
+        per_input = ["prior_sd_per_input"] * (model.prior_family == "gaussian")
+        choices = ("prior_sd", *per_input, *model.likelihood.learnable)
         checks.one_of("For fit_laplace, each name in learn", name, choices)
     checks.count("steps", steps)
     checks.count("newton_steps", newton_steps)
@@ -160,8 +162,9 @@ def _tuned(hyper: Hyperparameters, fit: LaplaceFit, mode: Weights) -> BNN:
     (root, variances), outputs = laplace.covariance_root(fit._factor), model.forward(mode, fit.x)
     mackay = {}
     if model.prior_family == "gaussian":
-        by_layer = to_layers(variances, model.shapes)
-        mackay["prior_log_variance"], determined = laplace.mackay_update(model, mode, by_layer)
+        mackay["prior_log_variance"], determined = laplace.mackay_update(
+            model, mode, to_layers(variances, model.shapes), "prior_sd_per_input" in hyper.learn
+        )
         if type(model.likelihood) is Gaussian:
             mackay["noise_log_variance"] = [laplace.mackay_noise_update(outputs, y, determined)]
     values = {key: mackay.get(key, value) for key, value in values.items()}

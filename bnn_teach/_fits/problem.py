@@ -76,6 +76,7 @@ def prepare(
         x = scales.inputs(x)
     if warn and model.standardized and np.ndim(scales.x_mean) == 0:
         scaling.warn_unless_standardized(model.likelihood, x, y)
+    scales = replace(scales, spread=x.std(axis=0, dtype=float))
     model = scales.mark(model)
     if own_parts(model):
         check_parts(model, y, differentiated, warn)

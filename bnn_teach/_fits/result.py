@@ -53,6 +53,22 @@ class Fit:
         prior = PriorFit(model=self.model, history=self.history, scales=self.scales)
         return prior.sample_functions(x, samples=samples, seed=seed)
 
+    @property
+    def relevance(self) -> Any:
+        """A pandas Series: for each input, its sd times the prior sd of the weights that leave it.
+
+        That is how far the input moves a hidden unit. Near 0, the fit ignores it.
+        """
+        import pandas as pd  # here, because it is slow to import
+
+        first = self.model.prior[0]
+        if np.ndim(first.log_variance) == 0:
+            raise ValueError(
+                "All the inputs share one prior sd. Fit with learn='prior_sd_per_input'."
+            )
+        sizes = np.sqrt(first.variance[:-1].mean(axis=1)) * self.scales.spread
+        return pd.Series(sizes, list(self.scales.columns) or None, name="relevance")
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit to exactly this path, as an .npz file that `bnn_teach.load` opens."""
         save(self, path)

@@ -14,7 +14,7 @@ import numpy as np
 from .._files import replacing
 from .fingerprints import fingerprints
 
-FORMAT, VERSION = "bnn_teach.fit", 3
+FORMAT, VERSION = "bnn_teach.fit", 4
 # The field in which each of `load`'s arguments belongs.
 FIELDS = {name: name for name in ("model", "likelihood", "activation", "prior_family")}
 FIELDS["posterior"] = "family"

@@ -38,7 +38,8 @@ class Scale:
 class Scales:
     """The model sees (x - x_mean) / x_sd and (y - y_mean) / y_sd. The default changes nothing.
 
-    `columns` names the inputs, if they came as a DataFrame.
+    `columns` names the inputs, if they came as a DataFrame. `spread` is each one's sd as the model
+    sees it.
     """
 
     x_mean: Array = 0.0
@@ -46,6 +47,7 @@ class Scales:
     y_mean: float = 0.0
     y_sd: float = 1.0
     columns: tuple[str, ...] = ()
+    spread: Array = 1.0
 
     def mark(self, model: BNN) -> BNN:
         """The model of a fit with these scales. It knows whether they change anything."""

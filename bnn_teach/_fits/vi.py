@@ -116,8 +116,8 @@ def fit_vi(
     family: "mean_field" (independent Gaussians), "full" (any covariance), or your own class.
     estimator: "lrt", "reparam" or "reinforce". By default "lrt" for mean-field, else "reparam".
     learn: hyperparameters that are tuned by the ELBO too: "prior_mean", "prior_sd",
-        "prior_sd_per_weight", and those of the likelihood, such as "noise_sd". They come back in
-        `fit.model`.
+        "prior_sd_per_input" (see `fit.relevance`), "prior_sd_per_weight", and those of the
+        likelihood, such as "noise_sd". They come back in `fit.model`.
     hyperprior: a Hyperprior on the learnt variances; its log density joins the objective.
     steps: updates of the parameters.
     batch_size: rows in each step. None is all of them; "auto" is at most 256.

@@ -159,19 +159,22 @@ def output_covariances(model: BNN, weights: Weights, x: Array, root: Array) -> A
 
 
 def mackay_update(
-    model: BNN, mode: Weights, variances: Sequence[Array]
+    model: BNN, mode: Weights, variances: Sequence[Array], per_input: bool = False
 ) -> tuple[list[Array], float]:
     """For a Gaussian prior: the log variances at which the evidence is flat, if the mode stays.
 
     A weight counts as determined by the data as far as its posterior variance is below the
     prior's. A variance is then a sum of squares over that count. Also returns the total count.
+    The sums run over a layer, or with `per_input` over each row of the first.
     """
     log_variances, total = [], 0.0
     for w, variance, p in zip(mode, variances, model.prior, strict=True):
-        determined = np.sum(1 - variance / p.variance)
-        ratio = (np.sum((w - p.mean) ** 2 / p.variance) + TINY) / (max(determined, 0) + TINY)
+        group = {"axis": 1, "keepdims": True} if per_input and not log_variances else {}
+        determined = np.sum(1 - variance / p.variance, **group)
+        squares = np.sum((w - p.mean) ** 2 / p.variance, **group)
+        ratio = (squares + TINY) / (np.maximum(determined, 0) + TINY)
         log_variances.append(p.log_variance + np.log(ratio))
-        total += determined
+        total += np.sum(determined)
     return log_variances, total
 
 
