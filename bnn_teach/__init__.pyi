@@ -22,6 +22,7 @@ from . import (
     snis as snis,
     train as train,
 )
+from ._fits.collapsed import fit_collapsed as fit_collapsed
 from ._fits.formulas import using as using
 from ._fits.hmc import fit_hmc as fit_hmc
 from ._fits.laplace import fit_laplace as fit_laplace

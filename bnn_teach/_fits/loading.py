@@ -15,6 +15,7 @@ from ..beyond.families import FullCovariance
 from ..gaussian import Layerwise, MeanField
 from ..likelihoods import LIKELIHOODS
 from ..network import BNN
+from .collapsed import CollapsedFit
 from .fingerprints import fingerprints
 from .hmc import HMCFit
 from .laplace import LaplaceFit
@@ -26,7 +27,7 @@ from .vi import VIFit
 
 # A file can name these classes and no others. Their names and fields are part of the format.
 _PARTS = (BNN, MeanField, FullCovariance, Scales, *LIKELIHOODS)
-_FITS = (MAPFit, EnsembleFit, SampleFit, VIFit, PriorFit, LaplaceFit, HMCFit)
+_FITS = (MAPFit, EnsembleFit, SampleFit, VIFit, PriorFit, LaplaceFit, HMCFit, CollapsedFit)
 CLASSES = {cls.__name__: cls for cls in (*_PARTS, *_FITS)}
 
 
