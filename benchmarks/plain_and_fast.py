@@ -30,8 +30,8 @@ def cases():
     images = digits.x.astype(np.float32), digits.y
 
     curve = bt.BNN((1, 16, 1), likelihood=bt.Gaussian(0.45), prior_sd=3.0)
-    regression = bt.BNN((8, 20, 1), likelihood=bt.Gaussian(0.3))
-    classifier = bt.BNN((784, 64, 10), activation="relu", likelihood=bt.Categorical())
+    regression = bt.BNN((8, 20, 1), likelihood=bt.Gaussian(0.3), prior_sd=1.0)
+    classifier = bt.BNN((784, 64, 10), activation="relu", likelihood=bt.Categorical(), prior_sd=1.0)
     wide = replace(classifier, layers=(784, 400, 400, 10))
     return [
         ("fit_vi, mcycle", bt.fit_vi, curve, small, {}),

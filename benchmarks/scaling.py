@@ -20,7 +20,10 @@ LARGER = {"N": {"rows": 10_000}, "S": {"samples": 50}, "weights": {"width": 1000
 
 def tasks(rows: int, samples: int, width: int) -> dict[str, Callable]:
     x = np.random.default_rng(0).normal(size=(rows, 50))
-    data, quiet = (bt.BNN((50, width, 1)), x, x[:, 0]), {"warn": False, "progress": False}
+    data, quiet = (
+        (bt.BNN((50, width, 1), prior_sd=1.0, likelihood=bt.Gaussian(1.0)), x, x[:, 0]),
+        {"warn": False, "progress": False},
+    )
     options = {"steps": 2, "batch_size": None, "samples": samples, "fast": True} | quiet
     fit = bt.fit_vi(*data, steps=1, **quiet)
     return {

@@ -57,6 +57,7 @@ class Work:
             self.layers,
             activation=self.activation,
             likelihood=bt.Categorical() if self.classes else bt.Gaussian(NOISE_SD),
+            prior_sd=1.0,
         )
         self.means = [
             (p.sd * rng.normal(size=p.sd.shape)).astype(self.dtype) for p in self.model.prior

@@ -29,20 +29,28 @@ from bnn_teach._fits.fast import (
 def fits():
     """Short runs, by name: the function, the model, the data and the options."""
     helmet, digits = bt.datasets.load("mcycle").standardized(), bt.datasets.load("mnist5k")
-    small, curve = (helmet.x, helmet.y), bt.BNN((1, 16, 1), likelihood=bt.Gaussian(0.45))
+    small, curve = (
+        (helmet.x, helmet.y),
+        bt.BNN((1, 16, 1), likelihood=bt.Gaussian(0.45), prior_sd=1.0),
+    )
     single = [values.astype(np.float32) for values in small]
-    classifier = bt.BNN((784, 64, 10), activation="relu", likelihood=bt.Categorical())
+    classifier = bt.BNN((784, 64, 10), activation="relu", likelihood=bt.Categorical(), prior_sd=1.0)
     wide = replace(classifier, layers=(784, 400, 400, 10))
     images, pointwise = (digits.x.astype(np.float32), digits.y), {"estimator": "lrt_pointwise"}
     return {
         "fit_vi": (bt.fit_vi, curve, small, {"steps": 300}),
         "fit_map": (bt.fit_map, curve, small, {"steps": 600}),
-        "fit_ensemble": (bt.fit_ensemble, bt.BNN((1, 50, 1)), small, {"members": 10, "steps": 200}),
+        "fit_ensemble": (
+            bt.fit_ensemble,
+            replace(curve, layers=(1, 50, 1)),
+            small,
+            {"members": 10, "steps": 200},
+        ),
         "fit_prior, digits": (bt.fit_prior, classifier, images, pointwise | {"steps": 30}),
         "fit_vi, wide": (bt.fit_vi, wide, images, {"steps": 20}),
         "fit_vi, float32": (
             bt.fit_vi,
-            bt.BNN((1, 50, 50, 1), activation="relu"),
+            replace(curve, layers=(1, 50, 50, 1), activation="relu"),
             single,
             {"samples": 8, "steps": 120},
         ),

@@ -38,7 +38,9 @@ CANDIDATES = {
 
 
 def train(method: str, activation: str, steps: int, x: np.ndarray, y: np.ndarray, seed: int):
-    model = bt.BNN((x.shape[1], 50, 1), activation=activation)
+    model = bt.BNN(
+        (x.shape[1], 50, 1), activation=activation, prior_sd=1.0, likelihood=bt.Gaussian(1.0)
+    )
     common = {"standardize": True, "fast": True, "seed": seed, "progress": False}
     if method == "laplace":
         learn = ("prior_sd", "noise_sd")
