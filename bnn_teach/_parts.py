@@ -19,6 +19,16 @@ _MEANINGS = {
 SUPPORTS = ("real", "positive", "counts", "labels")
 
 
+class Unstated(float):
+    """A number that the user left out. A fit chooses it from the data; with no data it is 1."""
+
+    def __repr__(self) -> str:
+        return "UNSTATED"
+
+
+UNSTATED = Unstated(1)
+
+
 def provides(part: Any, name: str) -> bool:
     """Whether the part has this method, and it describes the part's own `log_prob`.
 
@@ -114,6 +124,8 @@ def check_likelihood(likelihood: Any, width: int, base: Any, categorical: Any) -
 
 def by_layer(name: str, value: Any, shapes: list[tuple[int, int]]) -> Any:
     """A hyperparameter as a float, or as a tuple of a float or an array for each layer."""
+    if isinstance(value, Unstated):
+        return value
     single = not isinstance(value, list | tuple) and np.ndim(value) == 0
     entries = [checks.finite(name, entry) for entry in ([value] if single else value)]
     for entry in entries if name == "prior_sd" else ():

@@ -12,7 +12,7 @@ from autograd.extend import defjvp, defvjp, primitive
 from scipy import special
 
 from ._checks import positive
-from ._parts import need
+from ._parts import UNSTATED, Unstated, need
 from .arrays import Array, constant, is_traced, log_sum_exp
 from .gaussian import normal_log_density
 
@@ -37,15 +37,16 @@ class Likelihood:
         raise ValueError(f"{type(self).__name__} must define `log_prob(self, outputs, y)`.")
 
     def __repr__(self) -> str:
-        values = (f"{name}={constant(getattr(self, name)):.3g}" for name in self.learnable)
-        return f"{type(self).__name__}({', '.join(values)})"
+        values = {name: constant(getattr(self, name)) for name in self.learnable}
+        stated = (f"{name}={v:.3g}" for name, v in values.items() if not isinstance(v, Unstated))
+        return f"{type(self).__name__}({', '.join(stated)})"
 
 
 @dataclass(frozen=True, repr=False)
 class Gaussian(Likelihood):
-    """Real targets: y ~ N(f, noise_sd**2)."""
+    """Real targets: y ~ N(f, noise_sd**2). Leave noise_sd out, and a fit chooses it."""
 
-    noise_sd: float = 1.0
+    noise_sd: float = UNSTATED
     support, width, learnable = "real", 1, ("noise_sd",)
 
     def __post_init__(self) -> None:
@@ -72,7 +73,7 @@ class Gaussian(Likelihood):
 class StudentT(Likelihood):
     """Real targets with outliers: y = f + scale * t, where t has `df` degrees of freedom."""
 
-    scale: float = 1.0
+    scale: float = UNSTATED
     df: float = 4.0
     support, width, learnable = "real", 1, ("scale", "df")
 
@@ -211,5 +212,5 @@ defjvp(_log_gamma, lambda g, _, x: g * special.digamma(x))
 def _check_parameters(likelihood: Likelihood, kind: Any) -> None:
     for field in fields(kind):
         positive(field.name, value := getattr(likelihood, field.name))
-        if not is_traced(value):
+        if not is_traced(value) and not isinstance(value, Unstated):
             object.__setattr__(likelihood, field.name, float(value))

@@ -32,7 +32,8 @@ class BNN:
     likelihood: Gaussian(noise_sd), StudentT(scale, df), Heteroscedastic(), Poisson(),
         Bernoulli(), Categorical(), or a `Likelihood` of your own.
     prior_sd: each weight and bias has variance prior_sd**2 / fan_in. One number, or an entry
-        for each layer; an entry is a number or a (fan_in + 1, fan_out) array.
+        for each layer; an entry is a number or a (fan_in + 1, fan_out) array. Leave it out, and a
+        fit chooses it from the data; until then it is 1.
     prior_mean: the weights' means, in the same forms.
     prior_family: "gaussian", "laplace", "student_t" (4 degrees of freedom), or your own.
     standardized: whether the prior and the noise refer to standardised data. A fit sets it.
@@ -42,7 +43,7 @@ class BNN:
     _: KW_ONLY
     activation: Any = "tanh"
     likelihood: Any = Gaussian()
-    prior_sd: Any = 1.0
+    prior_sd: Any = parts.UNSTATED
     prior_mean: Any = 0.0
     prior_family: Any = "gaussian"
     standardized: bool = False
@@ -100,9 +101,10 @@ class BNN:
         x = checks.as_inputs(x, self.layers[0])
         checks.count("samples", samples)
         if self.standardized:
-            checks.warn(
-                "This model comes from a fit with standardize=True, so it takes and gives "
-                "standardised values. For draws in your own units, use fit.sample_prior(x)."
+            raise ValueError(
+                "This model comes from a fit to standardised data. For draws in your own units, "
+                "use fit.sample_prior(x); for standardised ones, "
+                "dataclasses.replace(model, standardized=False)."
             )
         outputs = sample_outputs(self, Layerwise(self.prior), x, samples, default_rng(seed))
         return outputs if self.layers[-1] > 1 else outputs[..., 0]
@@ -115,12 +117,15 @@ class BNN:
             object.__setattr__(self, name, parts.by_layer(name, getattr(self, name), self.shapes))
 
     def __repr__(self) -> str:
-        prior = f", prior_mean={parts.brief(self.prior_mean)}" if self.prior_mean else ""
+        stated = not isinstance(self.prior_sd, parts.Unstated)
+        prior = f", prior_sd={parts.brief(self.prior_sd)}" if stated else ""
+        if self.prior_mean:
+            prior += f", prior_mean={parts.brief(self.prior_mean)}"
         if self.prior_family != "gaussian":
             prior += f", prior_family={parts.brief(self.prior_family)}"
         return (
             f"BNN(layers={self.layers}, activation={parts.brief(self.activation)}, "
-            f"likelihood={self.likelihood}, prior_sd={parts.brief(self.prior_sd)}{prior})"
+            f"likelihood={self.likelihood}{prior})"
         )
 
 

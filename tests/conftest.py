@@ -87,10 +87,17 @@ def quick_fit(request):
 @pytest.fixture(params=["gaussian", "poisson", "bernoulli", "categorical"])
 def small_task(request):
     """(model, x, y) for each likelihood."""
-    x, model = np.random.default_rng(0).normal(size=(9, 2)), bt.BNN((2, 3, 1))
+    x, model = (
+        np.random.default_rng(0).normal(size=(9, 2)),
+        bt.BNN((2, 3, 1), prior_sd=1.0, likelihood=bt.Gaussian(1.0)),
+    )
     return {
         "gaussian": (model, x, x[:, 0]),
         "poisson": (replace(model, likelihood=bt.Poisson()), x, np.arange(9) % 4),
         "bernoulli": (replace(model, likelihood=bt.Bernoulli()), x, x[:, 0] > 0),
-        "categorical": (bt.BNN((2, 3, 3), likelihood=bt.Categorical()), x, np.arange(9) % 3),
+        "categorical": (
+            replace(model, layers=(2, 3, 3), likelihood=bt.Categorical()),
+            x,
+            np.arange(9) % 3,
+        ),
     }[request.param]

@@ -123,7 +123,9 @@ def test_a_tight_hyperprior_holds_the_learnt_variances(plane):
 
 def test_in_a_wide_network_the_defaults_let_variances_reach_the_prior():
     x = np.zeros((4, 900))  # the data says nothing of these weights, so q should equal the prior
-    fit = bt.fit_vi(bt.BNN((900, 1)), x, np.ones(4), steps=800)
+    fit = bt.fit_vi(
+        bt.BNN((900, 1), prior_sd=1.0, likelihood=bt.Gaussian(1.0)), x, np.ones(4), steps=800
+    )
     assert fit.posterior[0].sd[:-1] == approx(fit.model.prior[0].sd[:-1], rel=0.01)
 
 
@@ -164,7 +166,8 @@ def test_on_the_motorcycle_data_the_defaults_rival_a_gaussian_process():
 def test_a_flat_fit_says_so():
     data = bt.datasets.load("mcycle").standardized()
     with pytest.warns(UserWarning, match="The fit is flat") as caught:
-        fit = bt.fit_vi(bt.BNN((1, 50, 1)), data.x, data.y, learn="prior_sd", steps=600)
+        model = bt.BNN((1, 50, 1), prior_sd=1.0, likelihood=bt.Gaussian(1.0))
+        fit = bt.fit_vi(model, data.x, data.y, learn="prior_sd", steps=600)
     assert caught[0].filename == __file__
     assert bt.metrics.rmse(fit.predict(data.x), data.y) > 0.9
 

@@ -39,7 +39,8 @@ def test_it_climbs_a_noisy_hill_from_any_nest_of_arrays(nest):
 
 
 def test_a_loop_written_out_by_a_student_is_the_fit(line):
-    model, x, y = bt.BNN((1, 4, 1), likelihood=bt.Gaussian(0.5)), line.x[:, None], line.y
+    model = bt.BNN((1, 4, 1), likelihood=bt.Gaussian(0.5), prior_sd=1.0)
+    x, y = line.x[:, None], line.y
     options = {"learning_rate": 0.02, "samples": 3, "kl_warmup": 0, "warn": False}
     start = bt.fit_vi(model, x, y, steps=1, **options)
     q = Layerwise(start.posterior)

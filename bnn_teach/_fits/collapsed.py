@@ -12,6 +12,7 @@ from numpy.random import default_rng
 from .. import _checks as checks, last_layer, snis
 from ..arrays import Array, Seed, Weights, log_sum_exp
 from ..network import BNN, CHUNK
+from .choice import choose
 from .fit_warnings import review
 from .probes import check_collapsible
 from .problem import Problem, prepare
@@ -44,9 +45,15 @@ class CollapsedFit(SampleFit):
             x, samples=len(self.weights[0]) if samples is None else samples, seed=seed
         )
 
+    def _facts(self) -> dict[str, str]:
+        ess = f"{self.ess:.0f} of {len(self.history['objective']):,} samples"
+        return {
+            "ESS": "infinite: it is exact" if self.ess == math.inf else ess,
+            "log evidence": f"{self.log_evidence():.1f}",
+        }
+
     def __repr__(self) -> str:
-        samples = len(self.history["objective"])
-        return f"CollapsedFit({self.model}, ESS {self.ess:.0f} of {samples} samples)"
+        return f"CollapsedFit({self.model}, ESS {self._facts()['ESS']})"
 
 
 @drained
@@ -56,7 +63,7 @@ def fit_collapsed(
     y: Any,
     *,
     samples: int | None = None,
-    standardize: bool = False,
+    standardize: bool | None = None,
     start: Fit | None = None,
     fast: bool = False,
     warn: bool = True,
@@ -80,6 +87,7 @@ def fit_collapsed(
     rows, exact = len(problem.y), len(model.layers) == 2
     if samples is not None:
         checks.count("samples", samples)
+    problem = choose(problem, as_offered=samples is None, own_width=True)
     most = samples or int(np.clip(MOST_SAMPLES_TIMES_ROWS // rows, 200, MOST_SAMPLES))
     pairs = min(most, int(np.clip(5_000_000 // model.size, 10, 500)))
     draws = _Draws(problem, 1 if exact else most)
@@ -89,10 +97,10 @@ def fit_collapsed(
         return CollapsedFit(
             model=problem.model,
             history={"objective": log_weights},
-            scales=problem.scales,
             weights=tuple(draws.networks(snis.normalise(log_weights), pairs)),
             ess=math.inf if exact else _ess(log_weights),
             rows=rows,
+            **problem.origin,
         )
 
     def states() -> Iterator[State[CollapsedFit]]:
@@ -101,11 +109,10 @@ def fit_collapsed(
             if step == len(draws.sizes) or (samples is None and ess >= ENOUGH_ESS):
                 break
             yield State(step, len(draws.sizes), partial(build, step))
-        if warn and not exact:
-            _judge(ess, samples, most)
+        trusted = not warn or exact or _is_trusted(ess, samples, most)
         fit = build(step)
-        if warn:
-            review(fit, problem.x, problem.y)
+        if warn and trusted:
+            review(fit, problem)
         yield State(step, step, lambda: fit)
 
     return watched(states(), progress)
@@ -120,7 +127,7 @@ class _Draws:
         numbers = self.model.size + len(self.y) * max(self.model.layers)
         self.size = int(np.clip(CHUNK // numbers, 1, 500))
         self.sizes = np.diff([*range(0, samples, self.size), samples])
-        self.seed, self.log_weights = problem.rng.integers(2**63), list[Array]()
+        self.seed, self.log_weights = int(problem.rng.integers(2**63)), list[Array]()
 
     def add_chunk(self) -> float:
         """Weigh one more chunk, and return the ESS so far."""
@@ -162,13 +169,16 @@ def _ess(log_weights: Array) -> float:
     return float(snis.effective_sample_size(snis.normalise(log_weights)))
 
 
-def _judge(ess: float, samples: int | None, most: int) -> None:
+def _is_trusted(ess: float, samples: int | None, most: int) -> bool:
+    """If not, it is an error; or a warning, if the user chose the number of samples."""
+    if ess > min(LEAST_ESS, 1 + 0.1 * (most - 1)):
+        return True
     message = (
         f"The effective sample size (ESS) is only {ess:.1f} of {most:,}, too low to trust. Hidden "
         "layers drawn from the prior cannot follow many rows, many inputs or little noise. Try "
         "wider layers, more `samples`, or fit_laplace, which learns its features."
     )
-    if samples is None and ess < LEAST_ESS:
+    if samples is None:
         raise ValueError(message)
-    if samples is not None and ess <= min(LEAST_ESS, 1 + 0.1 * (samples - 1)):
-        checks.warn(message)
+    checks.warn(message)
+    return False

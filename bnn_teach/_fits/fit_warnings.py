@@ -1,7 +1,7 @@
-"""Warnings for a fit that ended without an error, and yet does not describe its data."""
+"""A fit can run to its end, and yet not describe its data."""
 
 import math
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from scipy import special
@@ -11,28 +11,46 @@ from .._parts import provides
 from ..arrays import Array
 from ..likelihoods import cdf_at
 from ..network import BNN
+from .problem import Problem
 
-_RESCALE = "Pass standardize=True, or choose a prior and a noise in the data's own units."
+_RESCALE = (
+    "Leave out prior_sd, so that it is chosen from the data; or pass standardize=True; or state a "
+    "prior and a noise in the data's own units."
+)
+_NARROWER = "Try fewer units, fit_collapsed or fit_laplace."
 
 
-def review(fit: Any, x: Array, y: Array, may_be_flat: bool = False) -> None:
-    """Warn of the first sign of trouble, on up to 200 training rows as the model saw them."""
-    model, stride = fit.model, math.ceil(len(y) / 200)
-    x, y = x[::stride].astype(float), y[::stride].astype(float)
+def review(fit: Any, problem: Problem, by_vi: bool = False) -> None:
+    """Look for trouble, on up to 200 training rows as the model saw them.
+
+    It is a warning if the user's own choices may be the cause, and otherwise an error.
+    """
+    model, stride = fit.model, math.ceil(len(problem.y) / 200)
+    x, y = problem.x[::stride].astype(float), problem.y[::stride].astype(float)
     likelihood, has_cdf = model.likelihood, provides(model.likelihood, "cdf")
-    noise_may_vary = likelihood.support == "real" and model.layers[-1] > 1
+    real = likelihood.support == "real"
+    noise_may_vary = real and model.layers[-1] > 1
+    # If the choice of prior found little that x explains, a flat fit is the right one.
+    has_signal = "prior_sd" not in problem.chosen or problem.explained > 0.3 + 2 / len(problem.y)
+    may_be_flat = by_vi and has_signal
     with np.errstate(all="ignore"):
         message = _units(model, x, y)
         if not message and (has_cdf or noise_may_vary or may_be_flat):
             outputs = fit._marginals(x, 100 if has_cdf else 20, np.random.default_rng(0))
+            if noise_may_vary and (message := _collapse(likelihood, outputs)):
+                refuse(message)
             message = (
-                (noise_may_vary and _collapse(likelihood, outputs))
-                or (has_cdf and _misfit(likelihood, outputs, y))
+                (has_cdf and _misfit(likelihood, outputs, y))
                 or (may_be_flat and _flatness(model, outputs, y))
+                or (by_vi and real and problem.unaided and _vagueness(likelihood, outputs, y))
                 or None
             )
     if message:
-        warn(message)
+        refuse(message) if problem.unaided else warn(message)
+
+
+def refuse(message: str) -> NoReturn:
+    raise ValueError(f"{message} To see the fit all the same, pass warn=False.")
 
 
 def _units(model: BNN, x: Array, y: Array) -> str | None:
@@ -74,7 +92,7 @@ def _misfit(likelihood: Any, outputs: Array, y: Array) -> str | None:
     misses = int(np.sum((at < 0.025) | (below > 0.975)))
     allowed = 0.3 if real else 0.15  # a real y's noise is the user's own choice, and often rough
     if misses > allowed * len(y) and special.bdtrc(misses - 1, len(y), 0.05) < 0.001:
-        advice = "pass standardize=True, or learn the noise" if real else "try fit_laplace"
+        advice = "leave the noise unstated, or pass standardize=True" if real else "try fit_laplace"
         return (
             f"The fit's 95% intervals hold only {1 - misses / len(y):.0%} of its own training "
             "targets. Either it has not converged, or the data is noisier than the likelihood "
@@ -95,6 +113,18 @@ def _flatness(model: BNN, outputs: Array, y: Array) -> str | None:
         return (
             "The fit is flat: its predictions hardly depend on x. Either x says little about y, "
             "or VI has underfitted, as it does with many units and few points. "
-            "Try fewer units, a larger prior_sd, standardize=True, or fit_laplace."
+            f"{_NARROWER} A prior and a noise that you leave unstated are chosen to avoid this."
+        )
+    return None
+
+
+def _vagueness(likelihood: Any, outputs: Array, y: Array) -> str | None:
+    """At a training point, a true posterior is less unsure of the function than the noise is."""
+    means, noise = likelihood.mean(outputs), np.mean(likelihood.variance(outputs))
+    doubt, error = np.mean(means.var(axis=0)), np.mean((means.mean(axis=0) - y) ** 2)
+    if doubt > 3 * noise and doubt + noise > max(4 * error, y.var() / 2):
+        return (
+            f"The fit's intervals are {np.sqrt((doubt + noise) / error):.1f} times too wide: "
+            f"mean-field VI has left this network near its prior. {_NARROWER}"
         )
     return None

@@ -16,9 +16,11 @@ from ..beyond.diagnostics import Diagnostics, diagnose
 from ..joint import log_joint
 from ..network import BNN, forward_in_chunks
 from . import fit_warnings
+from .choice import choose
 from .problem import Problem, prepare
 from .result import Fit, SampleFit
 from .states import State, drained, watched
+from .vi import with_refined_noise
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -55,9 +57,12 @@ class HMCFit(SampleFit):
         self._warn_unless_mixed()
         return super()._evaluate(x, samples, rng)
 
-    def __repr__(self) -> str:
+    def _facts(self) -> dict[str, str]:
         draws, chains = self.weights[0].shape[:2]
-        return f"HMCFit({self.model}, {chains} chains of {draws} draws, {self.diagnostics})"
+        return {"chains": f"{chains} chains of {draws} draws, {self.diagnostics}"}
+
+    def __repr__(self) -> str:
+        return f"HMCFit({self.model}, {self._facts()['chains']})"
 
 
 @drained
@@ -71,7 +76,7 @@ def fit_hmc(
     chains: int = 4,
     leapfrog_steps: int = 64,
     target_acceptance: float = 0.8,
-    standardize: bool = False,
+    standardize: bool | None = None,
     start: Fit | None = None,
     fast: bool = False,
     warn: bool = True,
@@ -93,9 +98,10 @@ def fit_hmc(
     for name, value in counts.items():
         checks.count(name, value)
     checks.probability("target_acceptance", target_acceptance)
+    problem = with_refined_noise(choose(problem, as_offered=False))
     x, y, rng, probes = problem.x, problem.y, problem.rng, _probes(problem)
     height = problem.quickened(lambda p: log_joint(problem.working, list(p["weights"]), x, y))
-    target = hmc.Target(model, height)
+    target = hmc.Target(problem.model, height)
     first = _first_point(target, chains, start, rng)
     run = hmc.chains(target.at, first, warmup, leapfrog_steps, target_acceptance, rng)
     positions: list[Array] = []
@@ -103,7 +109,7 @@ def fit_hmc(
 
     def build(first: int, last: int) -> HMCFit:
         weights = tuple(target.weights(np.array(positions[first:last])))
-        shared: dict[str, Any] = {"scales": problem.scales, "probes": probes, "warn": warn}
+        shared: dict[str, Any] = {"probes": probes, "warn": warn} | problem.origin
         kept = records[first:last]
         history = {name: np.array([record[name] for record in kept]) for name in kept[0]}
         return HMCFit(model=problem.model, history=history, weights=weights, **shared)
@@ -115,7 +121,7 @@ def fit_hmc(
             # Cached, so that the diagnostics behind the warning are not worked out again.
             built = cache(partial(build, warmup if step > warmup else step - 1, step))
             if step == warmup + draws and warn:
-                fit_warnings.review(built(), x, y)
+                fit_warnings.review(built(), problem)
                 built()._warn_unless_mixed()
             yield State(step, warmup + draws, built)
 

@@ -23,6 +23,10 @@ SDS = ("prior_sd", "prior_sd_per_input", "prior_sd_per_weight")
 OF_THE_PRIOR = ("prior_mean", *SDS)
 
 
+def names_in(learn: Collection[str]) -> set[str]:
+    return {learn} if isinstance(learn, str) else set(learn)
+
+
 class Hyperparameters:
     """Which parts of a model are learnt, and the conversion between a model and plain arrays.
 
@@ -33,7 +37,8 @@ class Hyperparameters:
         self, problem: Problem, learn: Collection[str], hyperprior: Hyperprior | None = None
     ) -> None:
         self.model, self.working, self.dtype = problem.model, problem.working, problem.x.dtype
-        self.learn, self.hyperprior = {learn} if isinstance(learn, str) else set(learn), hyperprior
+        self.learn, self.hyperprior = names_in(learn), hyperprior
+        self.bounds: dict[tuple[str, int], tuple[float, float]] = {}  # by key and place in its list
         likelihood = self.model.likelihood
         choices = (*OF_THE_PRIOR, *likelihood.learnable)
         if "noise_sd" in self.learn - set(choices):
@@ -55,6 +60,9 @@ class Hyperparameters:
             self._check_learnable(name, problem.y)
         if hyperprior is not None:
             self._check_hyperprior(hyperprior, problem.warn)
+            if hyperprior.noise_sd and "scales" in problem.chosen:  # it is in the user's units
+                noise_sd = hyperprior.noise_sd / problem.scales.y_sd
+                self.hyperprior = replace(hyperprior, noise_sd=noise_sd)
         self.logs = [key for key in self.values_in(self.model) if key != "prior_mean"]
 
     def values_in(self, model: BNN) -> Parameters:
@@ -74,6 +82,11 @@ class Hyperparameters:
             value = getattr(model.likelihood, name, getattr(self.model.likelihood, name))
             values[key] = [np.asarray(power * math.log(value), self.dtype)]
         return values
+
+    def only_lower(self, name: str) -> None:
+        """Keep one of the likelihood's parameters from rising above the model's own value."""
+        key, _ = self.of_likelihood[name]
+        self.bounds[key, 0] = -np.inf, float(self.values_in(self.model)[key][0])
 
     def first_values(self, start: Fit | None, rng: Generator) -> Parameters:
         """Where learning starts. Equal means would leave all the units of a layer alike."""

@@ -16,9 +16,10 @@ from ..beyond import laplace
 from ..joint import log_joint
 from ..likelihoods import Gaussian
 from ..network import BNN, family_of
+from .choice import choose, to_refine
 from .fit_warnings import review
-from .hyperparameters import Hyperparameters
-from .loop import BatchSize
+from .hyperparameters import Hyperparameters, names_in
+from .loop import STEPS, BatchSize
 from .map import MAPFit, find_mode
 from .probes import check_pass
 from .problem import first_weights, prepare
@@ -66,6 +67,9 @@ class LaplaceFit(Fit):
         shifts = laplace.shifts(self._factor, rng.standard_normal((count, self.model.size)))
         return to_layers(self.mean + shifts, self.model.shapes)
 
+    def _facts(self) -> dict[str, str]:
+        return super()._facts() | {"log evidence": f"{self.log_evidence():.1f}"}
+
     def _centre(self, rng: Generator) -> Weights:
         return self.weights
 
@@ -83,11 +87,11 @@ def fit_laplace(
     y: Any,
     *,
     learn: Collection[str] = (),
-    steps: int = 1000,
+    steps: int = STEPS // 2,
     newton_steps: int = 50,
     batch_size: BatchSize = "auto",
     learning_rate: float | None = None,
-    standardize: bool = False,
+    standardize: bool | None = None,
     start: Fit | None = None,
     fast: bool = False,
     warn: bool = True,
@@ -105,21 +109,22 @@ def fit_laplace(
     The other options are those of `fit_vi`. The history's objective is the log joint.
     """
     problem = prepare(model, x, y, standardize, start, fast, warn, seed, double=True)
-    hyper = Hyperparameters(problem, learn)
-    for name in hyper.learn:
+    for name in Hyperparameters(problem, learn).learn:
         per_input = ["prior_sd_per_input"] * (model.prior_family == "gaussian")
         choices = ("prior_sd", *per_input, *model.likelihood.learnable)
         checks.one_of("For fit_laplace, each name in learn", name, choices)
     checks.count("steps", steps)
     checks.count("newton_steps", newton_steps)
     _check_model(model)
-    values = hyper.values_in(start.model if start else model)
-    model = hyper.to_model(values) if start else problem.model
-    quiet = replace(problem, working=hyper.traced(values), warn=False)
+    changed = len(learn) or learning_rate or steps < STEPS // 2
+    problem = choose(problem, as_offered=not changed)
+    hyper = Hyperparameters(problem, names_in(learn) | to_refine(problem))
+    model = hyper.to_model(hyper.values_in(start.model)) if start else problem.model
+    quiet = replace(problem, model=model, warn=False)
     weights, total = first_weights(problem.model, start, problem.rng, float), steps + newton_steps
 
     def around(state: State[MAPFit]) -> LaplaceFit:
-        mode, data = state.fit(), {"scales": problem.scales, "x": problem.x, "y": problem.y}
+        mode, data = state.fit(), {"x": problem.x, "y": problem.y} | problem.origin
         return LaplaceFit(model=model, history=mode.history, weights=mode.weights, **data)
 
     def states() -> Iterator[State[LaplaceFit]]:
@@ -134,7 +139,7 @@ def fit_laplace(
             history = {"objective": np.append(fit.history["objective"], height)}
             fit = replace(fit, model=tuned, weights=tuple(mode), history=history)
             if step == total and warn:
-                review(fit, fit.x, fit.y)
+                review(fit, problem)
             yield State(step, total, partial(replace, fit))
 
     return watched(states(), progress)

@@ -10,7 +10,7 @@ import numpy as np
 from autograd import value_and_grad
 from numpy.random import Generator
 
-from .. import _checks as checks, train
+from .. import _checks as checks, adam, train
 from ..arrays import Array, Parameters
 from . import fast
 from .formulas import is_replaced
@@ -22,7 +22,7 @@ F = TypeVar("F")
 BatchSize: TypeAlias = int | Literal["auto"] | None
 Batch: TypeAlias = tuple[Array, Array, float]  # x, y and N / B
 
-AUTO_BATCH = 256
+STEPS, AUTO_BATCH = 2000, 256
 LOG_RATE = 0.05  # the default learning rate of whatever is a log
 _BY_LAYER = ("mean", "log_variance", "prior_mean", "prior_log_variance")
 
@@ -59,6 +59,13 @@ def climb(
     }
     each = train.flatten(rates) if logs and not learning_rate else rate
     update = fast.adam_step if problem.fast and not is_replaced("adam_step") else None
+    if hyper and hyper.bounds:
+        ends = [
+            np.full((np.size(a), 2), hyper.bounds.get((key, index), (-np.inf, np.inf)), a.dtype)
+            for key, arrays in parameters.items()
+            for index, a in enumerate(arrays)
+        ]
+        update = within(np.concatenate(ends), update or adam.adam_step)
     run = train.ascend(
         problem.quickened(objective), parameters, steps, each, problem.rng, update=update
     )
@@ -67,7 +74,7 @@ def climb(
     def fit_at(parameters: Parameters, step: int) -> F:
         model = hyper.to_model(parameters) if hyper else problem.model
         history = {name: np.array(values[:step]) for name, values in entries.items()}
-        return build(parameters, model=model, history=history, scales=problem.scales)
+        return build(parameters, model=model, history=history, **problem.origin)
 
     for step in range(1, steps + 1):
         try:
@@ -87,6 +94,16 @@ def climb(
         if step == steps and problem.warn:
             review(fit_at(parameters, step))
         yield State(step, steps, functools.partial(fit_at, parameters, step))
+
+
+def within(bounds: Array, update: Callable[..., Any]) -> Callable[..., Any]:
+    """An `update` for `train.ascend` that keeps each value between its two bounds, (P, 2)."""
+
+    def bounded(*arguments: Any) -> tuple[Array, Any]:
+        values, averages = update(*arguments)
+        return np.clip(values, *bounds.T), averages
+
+    return bounded
 
 
 def _refuse_divergence(objective: list[float], parameters: Parameters, is_last: bool) -> None:
@@ -114,7 +131,7 @@ def estimate_once(
     for key, arrays in gradient.items():
         values = tuple(array if np.ndim(array) else float(array) for array in arrays)
         named[key] = values if key in _BY_LAYER else values[0]
-    return float(value), named
+    return float(problem.scales.log_density(value, len(problem.y))), named
 
 
 def rows_per_batch(rows: int, batch_size: BatchSize) -> int:

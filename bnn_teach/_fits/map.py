@@ -12,11 +12,13 @@ from ..arrays import Array, Parameters, Seed
 from ..gaussian import shift_and_scale
 from ..joint import log_joint
 from ..network import BNN
+from .choice import choose
 from .fit_warnings import review
-from .loop import BatchSize, climb, minibatches
+from .loop import STEPS, BatchSize, climb, minibatches
 from .problem import Problem, first_weights, prepare
 from .result import Fit, SampleFit
 from .states import State, drained, watched
+from .vi import with_refined_noise
 
 S = TypeVar("S", bound=SampleFit)
 
@@ -44,10 +46,10 @@ def fit_map(
     x: Any,
     y: Any,
     *,
-    steps: int = 2000,
+    steps: int = STEPS,
     batch_size: BatchSize = "auto",
     learning_rate: float | None = None,
-    standardize: bool = False,
+    standardize: bool | None = None,
     start: Fit | None = None,
     fast: bool = False,
     warn: bool = True,
@@ -59,7 +61,8 @@ def fit_map(
     Its predictions hold noise but no epistemic uncertainty. The options are those of `fit_vi`.
     """
     problem = prepare(model, x, y, standardize, start, fast, warn, seed)
-    weights = first_weights(model, start, problem.rng, problem.x.dtype)
+    problem = _completed(problem, steps, learning_rate)
+    weights = first_weights(problem.model, start, problem.rng, problem.x.dtype)
     return watched(find_mode(MAPFit, problem, weights, steps, batch_size, learning_rate), progress)
 
 
@@ -70,10 +73,10 @@ def fit_ensemble(
     y: Any,
     *,
     members: int = 5,
-    steps: int = 2000,
+    steps: int = STEPS,
     batch_size: BatchSize = "auto",
     learning_rate: float | None = None,
-    standardize: bool = False,
+    standardize: bool | None = None,
     start: Fit | None = None,
     fast: bool = False,
     warn: bool = True,
@@ -86,6 +89,7 @@ def fit_ensemble(
     is the members' disagreement. The history holds their mean log joint.
     """
     problem = prepare(model, x, y, standardize, start, fast, warn, seed)
+    problem = _completed(problem, steps, learning_rate)
     checks.count("members", members)
     prior, dtype, rng = problem.working.prior, problem.x.dtype, problem.rng
     if start is None:
@@ -100,6 +104,12 @@ def fit_ensemble(
         )
     run = find_mode(EnsembleFit, problem, weights, steps, batch_size, learning_rate)
     return watched(run, progress)
+
+
+def _completed(problem: Problem, steps: int, learning_rate: float | None) -> Problem:
+    checks.count("steps", steps)
+    problem = choose(problem, as_offered=steps >= STEPS and not learning_rate)
+    return with_refined_noise(problem, min(steps, STEPS))
 
 
 def find_mode(
@@ -125,6 +135,6 @@ def find_mode(
         steps,
         learning_rate,
         build=lambda found, **fields: kind(weights=tuple(found["weights"]), **fields),
-        review=lambda fit: review(fit, problem.x, problem.y),
+        review=lambda fit: review(fit, problem),
         record=lambda value: {"objective": value / members},
     )

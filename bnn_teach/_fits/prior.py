@@ -1,7 +1,8 @@
 """`fit_prior`: tune the prior and the likelihood's parameters by the SNIS gradient."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,15 @@ from ..hyperprior import Hyperprior
 from ..network import BNN
 from ..snis import PER_POINT
 from . import fit_warnings
-from .hyperparameters import Hyperparameters
+from .choice import bound_like_a_choice
+from .hyperparameters import Hyperparameters, names_in
 from .importance import ImportanceSampler
 from .loop import AUTO_BATCH, BatchSize, climb, estimate_once
-from .problem import Problem, prepare
+from .problem import Problem, check_model, prepare
 from .result import Fit, PriorFit
 from .states import State, drained, watched
-from .vi import VIFit
+from .unstated import unstated
+from .vi import VIFit, with_refined_noise
 
 
 @drained
@@ -37,7 +40,7 @@ def fit_prior(
     batch_size: BatchSize = "auto",
     samples: int | None = None,
     learning_rate: float | None = None,
-    standardize: bool = False,
+    standardize: bool | None = None,
     start: Fit | None = None,
     fast: bool = False,
     warn: bool = True,
@@ -51,7 +54,7 @@ def fit_prior(
         Turner's method) and "lrt_product" climb the sum of each point's own evidence.
         "lrt_shared" climbs neither.
     learn: as in `fit_vi`. By default the prior sds and the likelihood's parameters, and for the
-        two per-point estimators the prior means too.
+        two per-point estimators the prior means too. Whatever is unstated is learnt as well.
     proposal: "prior", "published" (Eq 8), "repaired", or the result of `fit_vi`.
     proposal_steps: steps on a learnt proposal for each step on the prior. By default 1; or 20 if
         it has parameters for each point and must be fitted anew to each minibatch.
@@ -64,7 +67,10 @@ def fit_prior(
     """
     needs = _needs(estimator, proposal)
     problem = prepare(model, x, y, standardize, start, fast, warn, seed, **needs)
-    hyper = _hyperparameters(problem, learn, hyperprior, estimator)
+    left_out = unstated(problem.model)
+    problem = replace(problem, chosen=(*problem.chosen, *left_out), unaided=False)
+    hyper = Hyperparameters(problem, _names(learn, model, estimator) | set(left_out), hyperprior)
+    bound_like_a_choice(hyper, problem)
     first = hyper.first_values(start, problem.rng)
     if steps is None:
         steps = 100 if estimator == "collapsed" else 500
@@ -80,10 +86,11 @@ def fit_prior(
 
     def review(fit: PriorFit) -> None:
         recent = fit.history["ess"][-1 - (steps - 1) // 10 :]
-        # With few rows, "collapsed" finds a good prior though one sample has most of the weight.
-        if estimator != "collapsed" or len(problem.y) > AUTO_BATCH:
+        # "collapsed" finds a good prior though one sample has most of the weight. But on many rows
+        # its noise is then too large, and only an unstated one is mended.
+        if estimator != "collapsed" or len(problem.y) > AUTO_BATCH and "noise_sd" not in left_out:
             sampler.warn_if_collapsed(float(np.median(recent)))
-        fit_warnings.review(fit, problem.x, problem.y)
+        fit_warnings.review(fit, problem)
 
     run = climb(
         problem,
@@ -96,7 +103,20 @@ def fit_prior(
         hyper=hyper,
         record=lambda value: {"objective": value} | sampler.sizes,
     )
+    if estimator == "collapsed" and len(model.layers) > 2:
+        run = _refined_at_the_end(run, problem)
     return watched(run, progress)
+
+
+def _refined_at_the_end(
+    run: Iterator[State[PriorFit]], problem: Problem
+) -> Iterator[State[PriorFit]]:
+    for state in run:
+        if state.step == state.steps:
+            fit = state.fit()
+            model = with_refined_noise(replace(problem, model=fit.model)).model
+            state = replace(state, fit=partial(replace, fit, model=model))
+        yield state
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,11 +153,13 @@ def evidence_gradient(
 ) -> EvidenceGradient:
     """Estimate the gradient once, at the model's own prior and noise.
 
-    The options are those of `fit_prior`. A learnt proposal is trained first, for
-    `proposal_steps` steps (300 by default).
+    The options are those of `fit_prior`, but nothing is chosen from the data. A learnt proposal is
+    trained first, for `proposal_steps` steps (300 by default).
     """
-    problem = prepare(model, x, y, fast=fast, warn=warn, seed=seed, **_needs(estimator, proposal))
-    hyper = _hyperparameters(problem, learn, hyperprior, estimator)
+    check_model(model)
+    needs = _needs(estimator, proposal)
+    problem = prepare(model, x, y, model.standardized, None, fast, warn, seed, **needs)
+    hyper = Hyperparameters(problem, _names(learn, model, estimator), hyperprior)
     values = hyper.values_in(model)
     options = (estimator, proposal, one_objective, samples, batch_size, proposal_steps)
     sampler = ImportanceSampler(problem, hyper, values, *options)
@@ -154,10 +176,6 @@ def _needs(estimator: str, proposal: Any) -> dict[str, Any]:
     return {"double": estimator in ("collapsed", "lrt_joint"), "differentiated": differentiated}
 
 
-def _hyperparameters(
-    problem: Problem, learn: Collection[str] | None, hyperprior: Hyperprior | None, estimator: str
-) -> Hyperparameters:
-    if learn is None:
-        means = ["prior_mean"] if estimator in PER_POINT else []
-        learn = ["prior_sd", *means, *problem.model.likelihood.learnable]
-    return Hyperparameters(problem, learn, hyperprior)
+def _names(learn: Collection[str] | None, model: BNN, estimator: str) -> set[str]:
+    means = ["prior_mean"] if estimator in PER_POINT else []
+    return names_in(["prior_sd", *means, *model.likelihood.learnable] if learn is None else learn)

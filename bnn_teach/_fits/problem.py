@@ -1,7 +1,7 @@
 """What every fit starts from: a checked model and data, and first weights."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from . import fast as twins, scales as scaling
 from .probes import check_parts
 from .result import Fit, PriorFit
 from .scales import Scales
+from .unstated import may_be_standardised, noise_of, unstated, with_noise
 from .working import WorkingModel
 
 
@@ -21,18 +22,36 @@ from .working import WorkingModel
 class Problem:
     """`x` and `y` are as the model sees them. `model` is the user's, and goes into the result.
 
-    The methods run on `working`: the same model in the data's precision, perhaps as its twin.
+    chosen: what has been chosen from the data: "scales", and names as in `learn`.
+    unaided: whether the user stated nothing, so that a poor fit is none of their doing.
+    explained: the share of the targets' variance that the choice put down to x.
     """
 
     model: BNN
-    working: WorkingModel
     x: Array
     y: Array
     scales: Scales
     rng: Generator
     fast: bool
     warn: bool
-    quickened: Callable[[Any], Any]  # wraps a function that is about to be differentiated
+    chosen: tuple[str, ...]
+    unaided: bool
+    explained: float = 0.0
+
+    @cached_property
+    def working(self) -> WorkingModel:
+        """What the methods run on: the model in the data's precision, perhaps as its twin."""
+        working = WorkingModel.of(self.model, self.x.dtype)
+        return twins.twin_of(working) if self.fast else working
+
+    @property
+    def origin(self) -> dict[str, Any]:
+        """The fields that every fit takes from its problem."""
+        return {"scales": self.scales, "chosen": self.chosen}
+
+    def quickened(self, function: Any) -> Any:
+        """Wrap a function that is about to be differentiated."""
+        return twins.with_quick_indexing(function) if self.fast else function
 
 
 def check_model(model: Any) -> None:
@@ -44,7 +63,7 @@ def prepare(
     model: BNN,
     x: Any,
     y: Any,
-    standardize: bool = False,
+    standardize: bool | None = None,
     start: Any = None,
     fast: bool = False,
     warn: bool = True,
@@ -53,9 +72,12 @@ def prepare(
     double: bool = False,
     differentiated: bool = True,
 ) -> Problem:
-    """Check the input, and rescale the data if asked or if the fit to `start` from did."""
+    """Check the input, and rescale the data: if asked, if `start` did, or if nothing forbids it."""
     check_model(model)
-    scales = Scales() if start is None else _inherited_scales(start, model, standardize)
+    scales = Scales() if start is None else _inherited_scales(start, model, bool(standardize))
+    own_units = standardize is None and not model.standardized and _chooses_scales(model, start)
+    if standardize is None and start is None:
+        standardize = own_units or model.standardized
     if hasattr(x, "columns"):
         x = scaling.match_columns(x, scales.columns)
         scales = replace(scales, columns=scales.columns or scaling.column_names(x))
@@ -74,17 +96,30 @@ def prepare(
     x, y = x.astype(dtype, copy=False), y.astype(dtype)
     if standardize or start is not None:
         x = scales.inputs(x)
-    if warn and model.standardized and np.ndim(scales.x_mean) == 0:
-        scaling.warn_unless_standardized(model.likelihood, x, y)
     scales = replace(scales, spread=x.std(axis=0, dtype=float))
-    model = scales.mark(model)
-    if own_parts(model):
+    left_out, model = unstated(model), scales.mark(model)
+    stated = [value for name, value in noise_of(model).items() if name not in left_out]
+    if own_units and stated:
+        model = with_noise(model, stated[0] / scales.y_sd)
+    if own := own_parts(model):
         check_parts(model, y, differentiated, warn)
-    working, rng = WorkingModel.of(model, dtype), default_rng(seed)
-    if not fast:
-        return Problem(model, working, x, y, scales, rng, fast, warn, lambda function: function)
-    working, rng = twins.twin_of(working), twins.TwinGenerator(rng.bit_generator)
-    return Problem(model, working, x, y, scales, rng, fast, warn, twins.with_quick_indexing)
+    rng = default_rng(seed)
+    rng = twins.TwinGenerator(rng.bit_generator) if fast else rng
+    unaided = "prior_sd" in left_out and model.standardized and not (stated or own or start)
+    return Problem(model, x, y, scales, rng, fast, warn, ("scales",) * own_units, unaided)
+
+
+def _chooses_scales(model: BNN, start: Fit | None) -> bool:
+    """Whether the data is standardised though the model's numbers are in the user's own units."""
+    if start is None:
+        return may_be_standardised(model)
+    if "scales" in start.chosen and not may_be_standardised(model):
+        raise ValueError(
+            "start chose to standardise its data, but this model states a prior or a likelihood "
+            "in your own units. Fit start with this model too; or pass standardize=True, and the "
+            "model's numbers refer to the standardised data."
+        )
+    return "scales" in start.chosen
 
 
 def _inherited_scales(start: Any, model: BNN, standardize: bool) -> Scales:

@@ -16,6 +16,7 @@ from ..predictive import ClassPrediction, ValuePrediction
 from .rescaled import in_users_units
 from .saving import save
 from .scales import Scales, match_columns
+from .summary import as_html
 
 History: TypeAlias = dict[str, Array]
 
@@ -25,11 +26,13 @@ class Fit:
     """model: the BNN, with any learnt hyperparameters in it.
     history: arrays with a row for each step; "objective" is always there.
     scales: the training data's scales. `model` and `history` refer to the rescaled data.
+    chosen: what the user left out, and was chosen from the data.
     """
 
     model: BNN
     history: History
     scales: Scales
+    chosen: tuple[str, ...] = ()
 
     def predict(self, x: Any, *, samples: int | None = None, seed: Seed = 0) -> Any:
         """The predictive distribution at x, from 500 networks (fewer of a very large one)."""
@@ -98,6 +101,14 @@ class Fit:
         x = checks.as_inputs(match_columns(x, self.scales.columns), self.model.layers[0])
         outputs = self._outputs(self.scales.inputs(x), samples, rng)
         return in_users_units(self.model.likelihood, outputs, self.scales)
+
+    def _facts(self) -> dict[str, str]:
+        """The rows of its table that belong to its method."""
+        steps = len(self.history["objective"])
+        return {"steps": f"{steps:,}"} if steps else {}
+
+    def _repr_html_(self) -> str:
+        return as_html(self)
 
     def __repr__(self) -> str:
         steps = len(self.history["objective"])

@@ -76,16 +76,6 @@ def scales_of(likelihood: Likelihood, x: Array, y: Array) -> Scales:
     return Scales(of_x.mean, of_x.sd, float(of_y.mean), float(of_y.sd))
 
 
-def warn_unless_standardized(likelihood: Likelihood, x: Array, y: Array) -> None:
-    """For the model of a standardised fit, when it is fitted again with no rescaling."""
-    values = np.column_stack([x, y]) if likelihood.support == "real" else x
-    if len(y) >= 10 and not 1 / 3 < np.sqrt(np.mean(values**2, axis=0)).max() < 3:
-        warn(
-            "This model comes from a fit with standardize=True, so its prior and noise refer to "
-            "standardised data, and this data is not. Pass standardize=True here too."
-        )
-
-
 def column_names(x: Any) -> tuple[str, ...]:
     return tuple(map(str, getattr(x, "columns", ())))
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 from .._checks import warn
+from .summary import what_was_chosen
 
 F = TypeVar("F", covariant=True)
 P = ParamSpec("P")
@@ -36,12 +37,15 @@ def drained(method: Callable[P, Iterator[State[F]]]) -> Callable[P, F]:
                 pass
         except KeyboardInterrupt:
             warn(f"Interrupted after {state.step} of {state.steps} steps: the fit so far.")
-        return state.fit()
+        result: Any = state.fit()
+        if options.get("progress", True) and result.chosen:
+            print(what_was_chosen(result))
+        return result
 
     # So that `help` shows the fit as the result.
     signature = inspect.signature(method)
-    result = signature.return_annotation.__args__[0].__args__[0]
-    vars(fit)["__signature__"] = signature.replace(return_annotation=result)
+    kind = signature.return_annotation.__args__[0].__args__[0]
+    vars(fit)["__signature__"] = signature.replace(return_annotation=kind)
     vars(fit)["states"] = functools.partial(cast(Any, method), progress=False)
     return fit
 

@@ -1,8 +1,9 @@
 """`fit_vi`: maximise the ELBO over q."""
 
 import math
+from collections import deque
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -16,13 +17,15 @@ from ..gaussian import Distribution, Layerwise, MeanField
 from ..hyperprior import Hyperprior
 from ..network import BNN, CHUNK, chunk_sizes, lrt_noise
 from . import variational
+from .choice import choose, to_refine
 from .fit_warnings import review
-from .hyperparameters import Hyperparameters
-from .loop import BatchSize, climb, estimate_once
+from .hyperparameters import Hyperparameters, names_in
+from .loop import STEPS, BatchSize, climb, estimate_once
 from .probes import agrees_with_forward
-from .problem import Problem, first_weights, prepare
+from .problem import Problem, check_model, first_weights, prepare
 from .result import DistributionFit, Fit
-from .states import State, drained, watched
+from .states import State, drained, states_of, watched
+from .unstated import noise_of, with_noise
 from .variational import as_posterior, is_mean_field
 
 INITIAL_SD = 0.01
@@ -75,6 +78,9 @@ class VIFit(DistributionFit):
     def _q(self) -> Distribution:
         return variational.as_distribution(self.posterior, self.model)
 
+    def _facts(self) -> dict[str, str]:
+        return super()._facts() | {"ELBO": f"{self.elbo():.1f}"}
+
     def _centre(self, rng: Generator) -> Weights:
         if is_mean_field(self._q):
             return [layer.mean for layer in self._q]
@@ -96,7 +102,7 @@ def fit_vi(
     estimator: str | None = None,
     learn: Collection[str] = (),
     hyperprior: Hyperprior | None = None,
-    steps: int = 2000,
+    steps: int = STEPS,
     batch_size: BatchSize = "auto",
     samples: int | None = None,
     learning_rate: float | None = None,
@@ -104,7 +110,7 @@ def fit_vi(
     kl_warmup: float | None = None,
     baseline: bool | None = None,
     kl: str | None = None,
-    standardize: bool = False,
+    standardize: bool | None = None,
     start: Fit | None = None,
     fast: bool = False,
     warn: bool = True,
@@ -112,6 +118,8 @@ def fit_vi(
     progress: bool = True,
 ) -> Iterator[State[VIFit]]:
     """Fit a posterior q by maximising the ELBO, and return a VIFit.
+
+    A prior sd or a noise that the model does not state is first chosen from the data.
 
     family: "mean_field" (independent Gaussians), "full" (any covariance), or your own class.
     estimator: "lrt", "reparam" or "reinforce". By default "lrt" for mean-field, else "reparam".
@@ -133,15 +141,18 @@ def fit_vi(
         from an earlier `fit_vi`.
     baseline: whether REINFORCE subtracts one. By default it does, given two samples or more.
     kl: "exact" or "sampled". By default exact where there is a closed form, except for REINFORCE.
-    standardize: rescale x, and a real y, to mean 0 and sd 1. The prior and the noise sd then
-        refer to the rescaled data, and predictions come back in the original units.
+    standardize: rescale x, and a real y, to mean 0 and sd 1. Predictions come back in your units.
+        With True, the prior and the noise that you state refer to the rescaled data. By default
+        they are in your own units, and the data is rescaled only if you state no prior.
     start: an earlier fit to go on from. Its weights, its scales and its values of what is in
         `learn` are kept. Pass all the data, old and new.
     fast: True swaps the built-in parts for twins with hand-written derivatives. The fit is the
         same, and quicker. A formula that you put in with `using` still runs as you wrote it.
-    warn: whether to warn of a fit that is flat, or that does not describe its data.
+    warn: whether to check that the fit describes its data. One that does not is an error if you
+        stated nothing, and otherwise a warning.
     seed: a number or a numpy Generator.
-    progress: whether to show a progress bar. `fit_vi.states(...)` yields each step instead.
+    progress: whether to show a progress bar, and to print what was chosen from the data.
+        `fit_vi.states(...)` yields each step instead.
     """
     kind = None if family == "mean_field" else variational.family_class(family, model)
     differentiated = estimator != "reinforce"
@@ -154,17 +165,22 @@ def fit_vi(
         raise ValueError(f"kl_warmup must be at least 0 and below 1, not {kl_warmup!r}.")
     if samples is None:
         samples = 32 if estimator == "reinforce" else int(np.clip(256 // sum(model.layers), 1, 8))
-    learning = len(learn) > 0 or hyperprior is not None
-    hyper = Hyperparameters(problem, learn, hyperprior) if learning else None
+    checks.count("steps", steps)
+    changed = len(learn) or learning_rate or estimator == "reinforce" or kl_warmup is not None
+    problem = choose(problem, as_offered=steps >= STEPS and not changed)
+    lowered = to_refine(problem) - names_in(learn)
+    learn = names_in(learn) | lowered
+    hyper = Hyperparameters(problem, learn, hyperprior) if learn or hyperprior is not None else None
+    if hyper and lowered:  # left free, the ELBO can call all of y noise
+        hyper.only_lower(*lowered)
     first = hyper.first_values(start, problem.rng) if hyper else {}
     if start is None and "prior_mean" in first:
         means = first["prior_mean"]
     else:
-        means = first_weights(model, start, problem.rng, problem.x.dtype)
+        means = first_weights(problem.model, start, problem.rng, problem.x.dtype)
     q = _first_q(problem, kind, start, means, initial_sd)
     first |= q.parameters(problem.x.dtype)
     bound = variational.Objective(problem, hyper, q, estimator, samples, batch_size, baseline, kl)
-    checks.count("steps", steps)
     weights = kl_weights(steps, warmup)
 
     def build(parameters: Parameters, **fields: Any) -> VIFit:
@@ -177,11 +193,26 @@ def fit_vi(
         steps,
         learning_rate,
         build=build,
-        review=lambda fit: review(fit, fit.x, fit.y, may_be_flat=True),
+        review=lambda fit: review(fit, problem, by_vi=True),
         hyper=hyper,
         logs=variational.log_fields(kind, model) if kind else ["log_variance"],
     )
     return watched(run, progress)
+
+
+def with_refined_noise(problem: Problem, steps: int = STEPS) -> Problem:
+    """For a method that cannot learn the noise itself: a run of VI may lower the chosen one."""
+    noise, model = noise_of(problem.model), replace(problem.model, standardized=False)
+    if not (names := to_refine(problem)):
+        return problem
+    estimator = "lrt" if type(model) is BNN else "reparam"
+    options: dict[str, Any] = {"standardize": False, "samples": 1, "fast": True, "warn": False}
+    run = states_of(fit_vi)(
+        model, problem.x, problem.y, learn=names, estimator=estimator, steps=steps, **options
+    )
+    (last,) = deque(run, maxlen=1)
+    lowest = min(*noise.values(), *noise_of(last.fit().model).values())
+    return replace(problem, model=with_noise(problem.model, lowest))
 
 
 def _first_q(
@@ -232,10 +263,12 @@ def elbo_gradient(
 ) -> ElboGradient:
     """Estimate the ELBO's gradient once, at q: a MeanField for each layer, or a fit's posterior.
 
-    The options are those of `fit_vi`. Pass one Generator as `seed` to get a fresh estimate
-    from each call.
+    The options are those of `fit_vi`, but nothing is chosen from the data. Pass one Generator as
+    `seed` to get a fresh estimate from each call.
     """
-    problem = prepare(model, x, y, fast=fast, seed=seed, differentiated=estimator != "reinforce")
+    check_model(model)
+    options: dict[str, Any] = {"seed": seed, "differentiated": estimator != "reinforce"}
+    problem = prepare(model, x, y, model.standardized, fast=fast, **options)
     if hasattr(q, "around"):
         variational.family_class(type(q), model)
     else:

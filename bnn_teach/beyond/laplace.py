@@ -167,7 +167,7 @@ def mackay_update(
     prior's. A variance is then a sum of squares over that count. Also returns the total count.
     The sums run over a layer, or with `per_input` over each row of the first.
     """
-    log_variances, total = [], 0.0
+    log_variances, total = list[Array](), 0.0
     for w, variance, p in zip(mode, variances, model.prior, strict=True):
         group = {"axis": 1, "keepdims": True} if per_input and not log_variances else {}
         determined = np.sum(1 - variance / p.variance, **group)

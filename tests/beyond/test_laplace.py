@@ -47,7 +47,7 @@ def test_without_hidden_layers_the_precision_is_the_hessian(small_task):
 
 
 def test_a_network_gets_gauss_newton_curvature_and_linearised_predictions(line):
-    model = bt.BNN((1, 3, 2, 1), likelihood=bt.Gaussian(0.3))
+    model = bt.BNN((1, 3, 2, 1), likelihood=bt.Gaussian(0.3), prior_sd=1.0)
     fit = bt.fit_laplace(model, line.x, line.y, steps=200)
 
     def slopes(x):

@@ -103,7 +103,8 @@ def slow(z):
 
 @ipw.interact(steps=(100, 120))
 def fit(steps):
-    bt.fit_map(bt.BNN((1, 2, 1), activation=slow), [0, 1], [0, 1], steps=steps, warn=False)
+    model = bt.BNN((1, 2, 1), activation=slow, prior_sd=1.0, likelihood=bt.Gaussian(1.0))
+    bt.fit_map(model, [0, 1], [0, 1], steps=steps, warn=False)
     print("fitted", "in", steps)
 """
 

@@ -39,9 +39,12 @@ def test_on_the_motorcycle_data_varying_noise_predicts_better(fitter, constant, 
     assert gain.mean() > least
 
 
-def test_noise_that_collapses_on_equal_targets_is_pointed_out():
+@pytest.mark.parametrize("prior", [{}, {"prior_sd": 1.0}], ids=str)
+def test_noise_that_collapses_on_equal_targets_is_refused(prior):
     rng = np.random.default_rng(1)
     x = rng.uniform(-2, 2, 100)
     y = np.where(x > 0, 2 + 1.5 * x + 0.5 * rng.normal(size=100), 0)
-    with pytest.warns(UserWarning, match="noise has collapsed.*exact zeros"):
-        bt.fit_laplace(bt.BNN((1, 16, 2), likelihood=bt.Heteroscedastic()), x, y, fast=True)
+    with pytest.raises(ValueError, match="noise has collapsed.*exact zeros"):
+        bt.fit_laplace(
+            bt.BNN((1, 16, 2), likelihood=bt.Heteroscedastic(), **prior), x, y, fast=True
+        )

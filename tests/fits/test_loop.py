@@ -1,5 +1,6 @@
 import contextlib
 import signal
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -69,7 +70,9 @@ def test_ctrl_c_stops_a_fit_even_where_a_library_swallows_it(quick_fit, line, re
     before = signal.signal(signal.SIGINT, handler := signal.default_int_handler)
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     with pytest.warns(UserWarning, match="Interrupted after"):
-        quick_fit(bt.BNN((1, 2, 1), activation=activation), line.x, line.y, warn=False)
+        quick_fit(
+            replace(line.model, layers=(1, 2, 1), activation=activation), line.x, line.y, warn=False
+        )
     assert signal.getsignal(signal.SIGINT) is handler
 
 

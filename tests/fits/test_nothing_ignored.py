@@ -58,7 +58,7 @@ def test_an_overridden_prior_is_used_once(line, quick_fit, fast):
         options["learn"] = "noise_sd"
     own, same = (
         quick_fit(model, line.x, line.y, **options)
-        for model in (Narrower((1, 2, 1), prior_sd=2.0), bt.BNN((1, 2, 1)))
+        for model in (Narrower((1, 2, 1), prior_sd=2.0), bt.BNN((1, 2, 1), prior_sd=1.0))
     )
     assert own.predict(line.x).mean == approx(same.predict(line.x).mean)
 

@@ -87,7 +87,7 @@ def grid(request):
 
     mass = special.softmax(log_joint(points))
     return SimpleNamespace(
-        data=(bt.BNN((1, 1), **parts), x, y),
+        data=(bt.BNN((1, 1), prior_sd=1.0, **{"likelihood": bt.Gaussian(1.0)} | parts), x, y),
         log_joint=log_joint,
         log_evidence=log_evidence,
         points=points,
@@ -137,7 +137,7 @@ def test_snis_meets_the_evidence_and_its_gradient(grid, estimator, proposal, ass
 
 def test_laplace_takes_the_true_curvature_of_a_likelihood_with_no_fisher():
     x, y = np.array([-1.0, 0, 0.5, 2]), np.array([-0.8, 0.3, 0.4, 2.5])
-    fit = bt.fit_laplace(bt.BNN((1, 1), likelihood=Logistic(0.5)), x, y, steps=50)
+    fit = bt.fit_laplace(bt.BNN((1, 1), likelihood=Logistic(0.5), prior_sd=1.0), x, y, steps=50)
     design = bt.linear.design(x)
     curvature = 2 * stats.logistic.pdf((y - design @ fit.mean) / 0.5) / 0.5**2
     assert fit.precision == approx(np.eye(2) + design.T * curvature @ design)
@@ -145,7 +145,9 @@ def test_laplace_takes_the_true_curvature_of_a_likelihood_with_no_fisher():
 
 def test_laplace_takes_the_fisher_information_of_student_t_at_an_outlier():
     x, y = np.array([-1.0, 0, 0.5, 2, 1]), np.array([-1, 0.1, 0.4, 2.1, -9])
-    fit = bt.fit_laplace(bt.BNN((1, 1), likelihood=bt.StudentT(0.5, 4)), x, y, steps=50)
+    fit = bt.fit_laplace(
+        bt.BNN((1, 1), likelihood=bt.StudentT(0.5, 4), prior_sd=1.0), x, y, steps=50
+    )
     design = bt.linear.design(x)
     assert fit.precision == approx(np.eye(2) + design.T @ design * 5 / (7 * 0.5**2))
 

@@ -11,6 +11,7 @@ from scipy import stats
 import bnn_teach as bt
 
 X = np.linspace(-2, 2, 60)
+UNIT = {"prior_sd": 1.0, "likelihood": bt.Gaussian(1.0)}
 
 
 @pytest.fixture(scope="module")
@@ -62,9 +63,9 @@ def test_rows_in_two_orders_are_pointed_out(table):
     ],
     ids=["large y", "large x"],
 )
-def test_forgetting_to_standardize_is_pointed_out(quick_fit, x, y, message):
+def test_a_prior_stated_in_the_wrong_units_is_pointed_out(quick_fit, x, y, message):
     with pytest.warns(UserWarning) as heard:
-        quick_fit(bt.BNN((1, 8, 1)), x, y, warn=True)
+        quick_fit(bt.BNN((1, 8, 1), **UNIT), x, y, warn=True)
     assert {w.category for w in heard} == {UserWarning}
     (warning,) = [w for w in heard if "standardize=True" in str(w.message)]
     assert message in str(warning.message)
@@ -74,15 +75,7 @@ def test_forgetting_to_standardize_is_pointed_out(quick_fit, x, y, message):
 @pytest.mark.parametrize("y", [1e-5 * X, 60 + 20 * np.sin(9 * X)], ids=["tiny", "noisy"])
 def test_intervals_far_too_wide_or_narrow_are_pointed_out(y):
     with pytest.warns(UserWarning, match="intervals .* standardize=True"):
-        bt.fit_map(bt.BNN((1, 4, 1)), X, y, steps=200)
-
-
-@pytest.mark.parametrize("fitter", [bt.fit_map, bt.fit_vi, bt.fit_laplace])
-def test_huge_counts_get_a_good_fit_or_a_warning(fitter, recwarn):
-    y = np.random.default_rng(0).poisson(1e6 * np.exp(0.5 * np.sin(2 * X)))
-    fit = fitter(bt.BNN((1, 8, 1), likelihood=bt.Poisson()), X, y, steps=600)
-    warned = any("intervals hold only" in str(w.message) for w in recwarn)
-    assert warned != (bt.metrics.coverage(fit.predict(X), y) > 0.8)
+        bt.fit_map(bt.BNN((1, 4, 1), **UNIT), X, y, steps=200)
 
 
 @pytest.mark.parametrize("fitter", [bt.fit_map, bt.fit_vi])
@@ -132,32 +125,21 @@ def test_a_standardised_fit_draws_from_its_prior_in_the_users_units(quick_fit, t
     expected = y.mean() + y.std() * same.sample_functions((x - x.mean()) / x.std())
     for each in (fit, bt.load(tmp_path / "fit")):
         assert each.sample_prior(x) == approx(expected)
-        with pytest.warns(UserWarning, match=r"standardised values.*fit.sample_prior") as caught:
+        with pytest.raises(ValueError, match=r"standardised data.*fit.sample_prior"):
             each.model.sample_functions(x)
-        assert caught[0].filename == __file__
 
 
-@pytest.mark.filterwarnings("error")
-def test_the_model_of_a_standardised_fit_asks_for_standardised_data():
-    y, options = 3 * X, {"steps": 300, "learning_rate": 0.05}
-    model = bt.fit_map(bt.BNN((1, 1)), X, y, standardize=True, **options).model
-    with pytest.warns(UserWarning, match="Pass standardize=True here too"):
-        bt.fit_map(model, X, y, **options)
-    bt.fit_map(model, X, y, standardize=True, **options)
-    bt.fit_map(model, X / X.std(), y / y.std(), **options).model.sample_functions(X)
-
-
-def test_intervals_that_miss_many_large_counts_are_pointed_out():
+def test_under_a_stated_prior_intervals_that_miss_many_counts_are_pointed_out():
     rng = np.random.default_rng(0)
     x = rng.uniform(-2, 2, 60)
     y = rng.poisson(200_000 * np.exp(0.5 * np.sin(2 * x)))
     with pytest.warns(UserWarning, match="intervals hold only [5-7].%"):
-        fit = bt.fit_vi(bt.BNN((1, 16, 1), likelihood=bt.Poisson()), x, y, fast=True)
+        fit = bt.fit_vi(bt.BNN((1, 16, 1), likelihood=bt.Poisson(), prior_sd=1.0), x, y, fast=True)
     assert 0.5 < bt.metrics.coverage(fit.predict(x), y) < 0.8
 
 
 def test_a_standardised_fits_model_still_knows_it_after_a_change():
     data = bt.datasets.load("mcycle")
     fit = bt.fit_map(bt.BNN((1, 4, 1)), data.x, data.y, standardize=True, steps=5, warn=False)
-    with pytest.warns(UserWarning, match="fit.sample_prior"):
+    with pytest.raises(ValueError, match="fit.sample_prior"):
         replace(fit.model, prior_sd=2.0).sample_functions(data.x)
