@@ -20,6 +20,7 @@ from .formulas import HOMES, is_replaced
 from .hyperparameters import Hyperparameters
 from .loop import AUTO_BATCH, within
 from .problem import Problem
+from .scales import is_constant
 from .unstated import has_means, noise_of, unstated, with_noise
 from .working import WorkingModel
 
@@ -142,7 +143,7 @@ def _size(values: Array) -> float:
 
 def _refuse_unless_choosable(problem: Problem, names: list[str], targets: Array) -> None:
     for name in noise_of(problem.model).keys() & set(names):
-        if np.ptp(targets) == 0:
+        if is_constant(targets[:, 0]):
             raise ValueError(
                 f"y has only one value, so its noise cannot be chosen from the data. State the "
                 f"likelihood's {name}."

@@ -12,6 +12,21 @@ from ..likelihoods import Likelihood
 from ..network import BNN
 
 
+def is_constant(column: Array) -> bool:
+    """Whether it differs only by rounding: its own, or that of the large numbers that it came from.
+
+    The second kind, as in the differences of even timestamps, shows as two or three values that
+    agree to five digits. Whole numbers that agree so far, such as serial numbers, are exact.
+    """
+    column = column.astype(np.result_type(column, np.float32))
+    gap, size = np.ptp(column), np.abs(column).max()
+    if gap <= size * max(1e-11, 8 * np.finfo(column.dtype).eps):
+        return True
+    if gap > 1e-5 * size or not np.any(column % 1):
+        return False
+    return len(np.unique(column)) <= 3 < len(column)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Scale:
     """The mean and sd of some values, or of each column. The default changes nothing."""
@@ -21,8 +36,9 @@ class Scale:
 
     @classmethod
     def of(cls, values: Array, **fields: Any) -> Self:
-        """A constant is only centred. Rounding gives it an sd of 1e-17, so look at its range."""
-        sd = np.where(np.ptp(values, axis=0) > 0, values.std(0, float), 1.0)
+        """A constant is only centred: its sd would magnify its rounding."""
+        constant = np.apply_along_axis(is_constant, 0, values)
+        sd = np.where(constant, 1.0, values.std(0, float))
         return cls(mean=values.mean(0, float), sd=sd[()], **fields)
 
     def standardised(self, values: Array) -> Array:

@@ -143,3 +143,21 @@ def test_a_standardised_fits_model_still_knows_it_after_a_change():
     fit = bt.fit_map(bt.BNN((1, 4, 1)), data.x, data.y, standardize=True, steps=5, warn=False)
     with pytest.raises(ValueError, match="fit.sample_prior"):
         replace(fit.model, prior_sd=2.0).sample_functions(data.x)
+
+
+@pytest.mark.parametrize("first", [0, 1e4, 1.7e9], ids=["from zero", "hours in", "since 1970"])
+def test_an_input_that_is_constant_but_for_rounding_is_taken_as_constant(first):
+    steps = np.diff(first + 0.1 * np.arange(6001))
+    assert np.ptp(steps[:60]) > 0
+    fit, exact = (
+        bt.fit_collapsed(bt.BNN((2, 1)), np.c_[X, column], np.sin(X))
+        for column in (steps[:60], np.full(60, 0.1))
+    )
+    later = np.c_[X, steps[-60:]]
+    assert fit.predict(later).mean == approx(exact.predict(later).mean, abs=1e-5)
+
+
+@pytest.mark.parametrize("x", [1.7e9 + X, 51.5 + 1e-5 * X, 1e7 + np.round(X / 2), 1e-15 * X])
+def test_an_input_that_varies_little_but_truly_is_kept(x):
+    y = (x - x.mean()) / x.std() + 0.01 * np.sin(9 * X)
+    assert bt.fit_collapsed(bt.BNN((1, 1)), x, y).predict(x).mean == approx(y, abs=0.05)
