@@ -80,8 +80,32 @@ def as_inputs(x: Any, columns: int | None = None, name: str = "x") -> Array:
     return table
 
 
-def as_targets(y: Any, rows: int) -> Array:
-    """`y` as an (N,) array, so that a column can never broadcast against a vector."""
+def row_labels(table: Any) -> Any:
+    """The index of a pandas object, or None."""
+    return table.index if hasattr(table, "iloc") else None
+
+
+def _same_rows(of_x: Any, of_y: Any) -> None:
+    """Rows are paired by position. Labels that say otherwise are a slip, unless one side has none.
+
+    pandas gives a new Series 0, 1, 2, ..., which are labels only if the other side has them too.
+    """
+    if of_x is None or of_y is None or len(of_x) != len(of_y) or of_x.equals(of_y):
+        return
+    numbered = list(range(len(of_x))) in (list(of_x), list(of_y))
+    if not numbered or set(of_x) == set(of_y):
+        raise ValueError(
+            "The row labels of x and y differ, or are in different orders. To pair the rows by "
+            "label, pass y.loc[x.index]; to pair them by position, pass y.to_numpy()."
+        )
+
+
+def as_targets(y: Any, rows: int, labels: Any = None) -> Array:
+    """`y` as an (N,) array, so that a column can never broadcast against a vector.
+
+    labels: those of the inputs' rows, if they came from pandas.
+    """
+    _same_rows(labels, row_labels(y))
     y = autograd.numpy.atleast_1d(finite("y", y))
     if y.shape[1:] not in ((), (1,)):
         raise ValueError(

@@ -81,8 +81,8 @@ def check_support(likelihood: Any, y: Array, width: int) -> None:
 
 def check_data(model: Any, x: Any, y: Any) -> tuple[Array, Array]:
     """Clean copies of x, (N, D), and y, (N,). y is in double precision."""
-    x = checks.as_inputs(x, model.layers[0])
-    y = checks.as_targets(y, len(x)).astype(float)
+    labels, x = checks.row_labels(x), checks.as_inputs(x, model.layers[0])
+    y = checks.as_targets(y, len(x), labels).astype(float)
     if model.likelihood.support != "real":
         check_support(model.likelihood, y, model.layers[-1])
     return x, y

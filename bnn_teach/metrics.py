@@ -50,6 +50,7 @@ def auroc(scores: Any, y: Any) -> float:
     A tie counts half, so 0.5 is chance. `scores` is a prediction for two classes, or a number
     for each point, such as its entropy when y marks the inputs that are out of distribution.
     """
+    labels = scores.index if isinstance(scores, Prediction) else checks.row_labels(scores)
     if isinstance(scores, Prediction):
         if not isinstance(scores, ClassPrediction) or scores.probs.shape[1] != 2:
             raise ValueError(
@@ -58,7 +59,7 @@ def auroc(scores: Any, y: Any) -> float:
             )
         scores = scores.probs[:, 1]
     scores = checks.as_inputs(scores, name="scores")
-    y = checks.as_targets(y, len(scores))
+    y = checks.as_targets(y, len(scores), labels)
     if scores.shape[1] != 1 or set(np.unique(y)) != {0, 1}:
         raise ValueError("auroc needs one score for each point, and a y of both 0s and 1s.")
     ones, zeros = scores[y == 1, 0], np.sort(scores[y == 0, 0])

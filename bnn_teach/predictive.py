@@ -19,10 +19,14 @@ from .network import CHUNK
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Prediction:
-    """A mixture of S likelihoods at each of N points. The networks' `outputs` are (S, N, K)."""
+    """A mixture of S likelihoods at each of N points. The networks' `outputs` are (S, N, K).
+
+    `index` holds the points' labels, if they came from pandas.
+    """
 
     likelihood: Any
     outputs: Array
+    index: Any = None
 
     def log_prob(self, y: Any) -> Array:
         """log p(y_n | x_n, data), (N,): the log of the mean density, not the mean of its log."""
@@ -39,10 +43,10 @@ class Prediction:
         rows = self.outputs.shape[1]
         if np.isscalar(constant(y)) or getattr(y, "ndim", None) == 0:
             return checks.as_targets(y, 1) * np.ones(rows)
-        return checks.as_targets(y, rows)
+        return checks.as_targets(y, rows, self.index)
 
     def _targets(self, y: Any) -> Array:
-        y = checks.as_targets(y, self.outputs.shape[1])
+        y = checks.as_targets(y, self.outputs.shape[1], self.index)
         check_support(self.likelihood, y, self.outputs.shape[2])
         return y
 

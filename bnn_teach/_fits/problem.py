@@ -81,8 +81,6 @@ def prepare(
     if hasattr(x, "columns"):
         x = scaling.match_columns(x, scales.columns)
         scales = replace(scales, columns=scales.columns or scaling.column_names(x))
-    if warn and hasattr(x, "iloc") and hasattr(y, "iloc"):
-        scaling.warn_if_rows_disagree(x, y)
     x, y = check_data(model, x, y)
     if standardize:
         found = scaling.scales_of(model.likelihood, x, y)

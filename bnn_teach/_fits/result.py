@@ -39,7 +39,7 @@ class Fit:
         if samples is None:
             samples = int(np.clip(10_000_000 // self.model.size, 20, 500))
         kind = ClassPrediction if support_of(self.model.likelihood) == "labels" else ValuePrediction
-        return kind(*self._evaluate(x, samples, default_rng(seed)))
+        return kind(*self._evaluate(x, samples, default_rng(seed)), checks.row_labels(x))
 
     def sample_functions(self, x: Any, *, samples: int = 10, seed: Seed = 0) -> Array:
         """The outputs of S random networks: (S, N), or (S, N, K) if there are K > 1.

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._checks import warn, with_values
+from .._checks import with_values
 from ..arrays import Array
 from ..likelihoods import Likelihood
 from ..network import BNN
@@ -104,7 +104,10 @@ def match_columns(x: Any, wanted: tuple[str, ...]) -> Any:
     if set(wanted).isdisjoint(given):
         numbered = any(names == tuple(map(str, range(len(names)))) for names in (wanted, given))
         if not numbered and len(given) == len(wanted):
-            warn(f"The fit saw the columns {wanted}, and x has {given}. They are taken in order.")
+            raise ValueError(
+                f"The fit saw the columns {wanted}, but x has {given}. Rename the columns, or "
+                "pass an array to take them in order."
+            )
         return x
     if unclear := [name for name in wanted if (given.count(name), wanted.count(name)) != (1, 1)]:
         raise ValueError(
@@ -112,12 +115,3 @@ def match_columns(x: Any, wanted: tuple[str, ...]) -> Any:
             "Rename the columns, or pass an array to take them in order."
         )
     return x[[x.columns[given.index(name)] for name in wanted]]
-
-
-def warn_if_rows_disagree(x: Any, y: Any) -> None:
-    """Rows are paired by position. With pandas, two orders of one index are usually a slip."""
-    if not x.index.equals(y.index) and set(x.index) == set(y.index):
-        warn(
-            "x and y have the same row labels in different orders, and rows are paired by "
-            "position. To pair them by label, pass y.loc[x.index]; if not, pass y.to_numpy()."
-        )

@@ -32,7 +32,7 @@ def test_columns_that_cannot_be_matched_are_named(table):
     frame, fit = table[1], bt.fit_map(*table, steps=50)
     with pytest.raises(ValueError, match="'b' is missing or repeated"):
         fit.predict(frame.rename(columns={"b": "B"}))
-    with pytest.warns(UserWarning, match="taken in order"):
+    with pytest.raises(ValueError, match="Rename the columns"):
         fit.predict(frame.rename(columns=str.upper))
 
 
@@ -50,9 +50,23 @@ def test_going_on_matches_columns_too(table):
     assert moved.weights[0] == approx(same.weights[0])
 
 
-def test_rows_in_two_orders_are_pointed_out(table):
-    with pytest.warns(UserWarning, match="same row labels in different orders"):
-        bt.fit_map(table[0], table[1], table[2].sort_values(), steps=50)
+def test_rows_whose_labels_disagree_are_refused_in_fitting_and_scoring(table):
+    model, frame, y = table
+    ordered = frame.sort_values("a")
+    for x, targets in [(ordered, y), (frame, y.sort_values()), (ordered[:9], y.sort_values()[:9])]:
+        with pytest.raises(ValueError, match=r"row labels.*y.loc\[x.index\]"):
+            bt.fit_map(model, x, targets, warn=False)
+    fit = bt.fit_collapsed(model, ordered, y.loc[ordered.index])
+    assert fit.predict(frame).mean == approx(y, abs=0.01)
+    for score in (bt.metrics.rmse, bt.metrics.coverage, lambda p, y: p.log_prob(y)):
+        with pytest.raises(ValueError, match="row labels"):
+            score(fit.predict(ordered), y)
+
+
+def test_a_new_series_has_no_labels_to_disagree(table):
+    model, frame, y = table
+    fit = bt.fit_collapsed(model, frame[5:], pd.Series(y[5:].to_numpy()))
+    assert fit.predict(frame).mean == approx(y, abs=0.01)
 
 
 @pytest.mark.parametrize(
