@@ -11,7 +11,7 @@ from typing import Any
 import autograd.numpy as np
 
 from . import _checks as checks
-from ._parts import check_support, need
+from ._parts import check_support, need, provides
 from .arrays import Array, constant, is_traced, log_sum_exp
 from .likelihoods import cdf_at
 from .network import CHUNK
@@ -37,6 +37,16 @@ class Prediction:
             return np.where(impossible, -np.inf, log_sum_exp(values, 0) - np.log(len(values)))
 
         return self._by_rows(log_mean, self._targets(self._for_each_point(y)), may_be_infinite=True)
+
+    def to_frame(self, level: float = 0.95) -> Any:
+        """A pandas DataFrame with a row for each point. Its interval holds y with this chance."""
+        import pandas as pd  # here, because it is slow to import
+
+        checks.probability("level", level)
+        return pd.DataFrame(self._columns(level), index=self.index)
+
+    def _columns(self, level: float) -> dict[str, Array]:
+        raise NotImplementedError
 
     def _for_each_point(self, y: Any) -> Array:
         """A target for each point, from N of them or from one number."""
@@ -113,6 +123,18 @@ class ValuePrediction(Prediction):
         checks.probability("level", level)
         return self.quantile((1 - level) / 2), self.quantile((1 + level) / 2)
 
+    def _columns(self, level: float) -> dict[str, Array]:
+        """Those for which the likelihood has the methods."""
+        columns = {"mean": self.mean}
+        likelihood = getattr(self.likelihood, "original", self.likelihood)  # it may be rescaled
+        if provides(likelihood, "variance"):
+            columns |= {
+                name: getattr(self, name) for name in ("sd", "epistemic_sd", "aleatoric_sd")
+            }
+        if provides(likelihood, "cdf"):
+            columns["low"], columns["high"] = self.interval(level)
+        return columns
+
     def _cdf(self, outputs: Array, y: Array) -> Array:
         if is_traced(outputs) or is_traced(y):
             raise ValueError(
@@ -180,6 +202,11 @@ class ClassPrediction(Prediction):
     def epistemic_entropy(self) -> Array:
         """The mutual information between the label and the weights."""
         return np.maximum(self.entropy - self.aleatoric_entropy, 0)
+
+    def _columns(self, level: float) -> dict[str, Array]:
+        probs = {f"p({label})": column for label, column in enumerate(self.probs.T)}
+        names = ("entropy", "epistemic_entropy", "aleatoric_entropy")
+        return {"label": self.labels} | probs | {name: getattr(self, name) for name in names}
 
 
 def entropy_of(probs: Array) -> Array:
