@@ -1,7 +1,7 @@
 """`fit_hmc`: run the chains, and judge whether they have mixed."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from itertools import islice
 from typing import Any
@@ -28,11 +28,13 @@ class HMCFit(SampleFit):
     """`weights` holds a (draws, chains, fan_in + 1, fan_out) array for each layer.
 
     The history has a column for each chain: "objective" (the log joint), "acceptance",
-    "divergent" and "step_size". `probes` are the inputs at which mixing is judged.
+    "divergent" and "step_size". `probes` are the inputs at which mixing is judged. Some are
+    training rows, so a saved fit has the verdict in their place.
     """
 
     probes: Array
     warn: bool
+    saved_diagnostics: Diagnostics | None = None
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
@@ -41,6 +43,8 @@ class HMCFit(SampleFit):
         They watch the outputs and the log joint, not the weights: swapping two hidden units
         changes the weights and nothing that matters.
         """
+        if self.saved_diagnostics:
+            return self.saved_diagnostics
         draws, chains = self.weights[0].shape[:2]
         outputs = forward_in_chunks(self.model, self._pooled(), self.probes)
         watched = [outputs.reshape(draws, chains, -1), self.history["objective"][..., None]]
@@ -56,6 +60,9 @@ class HMCFit(SampleFit):
     def _evaluate(self, x: Any, samples: int, rng: Generator) -> tuple[Any, Array]:
         self._warn_unless_mixed()
         return super()._evaluate(x, samples, rng)
+
+    def _without_rows(self) -> Fit:
+        return replace(self, probes=None, saved_diagnostics=self.diagnostics)
 
     def _facts(self) -> dict[str, str]:
         draws, chains = self.weights[0].shape[:2]

@@ -33,12 +33,15 @@ MOST_WEIGHTS = 5000  # the precision matrix is then 200 MB
 class LaplaceFit(Fit):
     """`weights` is the mode; `x` and `y` are the data that set the curvature there.
 
-    `mean`, `precision` and `covariance` list all P weights layer by layer, row by row.
+    `mean`, `precision` and `covariance` list all P weights layer by layer, row by row. A saved fit
+    has no `x` and `y`, but the log joint at the mode and the precision's lower triangle.
     """
 
     weights: tuple[Array, ...]
     x: Array
     y: Array
+    saved_height: float = np.nan
+    saved_precision: Array = None
 
     @property
     def mean(self) -> Array:
@@ -47,6 +50,8 @@ class LaplaceFit(Fit):
     @cached_property
     def precision(self) -> Array:
         """The prior's precision, plus sum_n J_n' (curvature of the likelihood) J_n."""
+        if self.y is None:
+            return self.saved_precision + np.tril(self.saved_precision, -1).T
         return laplace.precision(self.model, self.weights, self.x, self.y)
 
     @property
@@ -55,9 +60,18 @@ class LaplaceFit(Fit):
 
     def log_evidence(self) -> float:
         """MacKay's estimate, in nats and the user's units."""
+        return float(laplace.log_evidence(self._height, self._factor))
+
+    @property
+    def _height(self) -> float:
+        if self.y is None:
+            return self.saved_height
         height = log_joint(self.model, self.weights, self.x, self.y)
-        estimate = laplace.log_evidence(height, self._factor)
-        return float(self.scales.log_density(estimate, len(self.y)))
+        return float(self.scales.log_density(height, len(self.y)))
+
+    def _without_rows(self) -> Fit:
+        triangle = np.tril(self.precision)
+        return replace(self, x=None, y=None, saved_height=self._height, saved_precision=triangle)
 
     @cached_property
     def _factor(self) -> Array:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import warn, with_values
+from ..beyond.diagnostics import Diagnostics
 from ..beyond.families import FullCovariance
 from ..gaussian import Layerwise, MeanField
 from ..likelihoods import LIKELIHOODS
@@ -26,7 +27,7 @@ from .scales import Scales
 from .vi import VIFit
 
 # A file can name these classes and no others. Their names and fields are part of the format.
-_PARTS = (BNN, MeanField, FullCovariance, Scales, *LIKELIHOODS)
+_PARTS = (BNN, MeanField, FullCovariance, Scales, Diagnostics, *LIKELIHOODS)
 _FITS = (MAPFit, EnsembleFit, SampleFit, VIFit, PriorFit, LaplaceFit, HMCFit, CollapsedFit)
 CLASSES = {cls.__name__: cls for cls in (*_PARTS, *_FITS)}
 

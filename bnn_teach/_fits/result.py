@@ -72,9 +72,16 @@ class Fit:
         sizes = np.sqrt(first.variance[:-1].mean(axis=1)) * self.scales.spread
         return pd.Series(sizes, list(self.scales.columns) or None, name="relevance")
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fit to exactly this path, as an .npz file that `bnn_teach.load` opens."""
-        save(self, path)
+    def save(self, path: str | os.PathLike[str], *, with_data: bool = False) -> None:
+        """Write the fit to exactly this path, as an .npz file that `bnn_teach.load` opens.
+
+        with_data: keep the training rows that the fit holds. Without them, `elbo` cannot draw anew.
+        """
+        save(self if with_data else self._without_rows(), path)
+
+    def _without_rows(self) -> "Fit":
+        """The same fit, with what it works out from its training rows in their place."""
+        return self
 
     def _networks(self, count: int, rng: Generator) -> Weights:
         """Random weights, (count, fan_in + 1, fan_out) a layer; or all, if it holds fewer."""

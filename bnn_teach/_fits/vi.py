@@ -35,12 +35,13 @@ INITIAL_SD = 0.01
 class VIFit(DistributionFit):
     """`posterior` is q: a MeanField for each layer, or one object over all P weights.
 
-    `x` and `y` are the data that it saw.
+    `x` and `y` are the data that it saw. A saved fit has `saved_elbo` in their place.
     """
 
     posterior: Layerwise | Family
     x: Array
     y: Array
+    saved_elbo: float = math.nan
 
     def kl(self, *, samples: int | None = None, seed: Seed = 0) -> float:
         """KL(q || prior) in nats: the closed form, or else a mean over up to 2,000 samples."""
@@ -57,8 +58,11 @@ class VIFit(DistributionFit):
     def elbo(self, *, samples: int | None = None, seed: Seed = 0) -> float:
         """The bound in nats, summed over the training data, in the units of the user's y.
 
-        A Monte Carlo estimate, by default from 2,000 samples (fewer on a large problem).
+        A Monte Carlo estimate, by default from 2,000 samples (fewer on a large problem). A fit
+        that was saved without its data gives the estimate that was made then.
         """
+        if self.y is None:
+            return self.saved_elbo
         q, model, rows, rng = self._q, self.model, len(self.y), default_rng(seed)
         if samples is None:
             samples = int(np.clip(20_000_000 // (rows * sum(model.layers)), 2, 2000))
@@ -77,6 +81,9 @@ class VIFit(DistributionFit):
     @property
     def _q(self) -> Distribution:
         return variational.as_distribution(self.posterior, self.model)
+
+    def _without_rows(self) -> Fit:
+        return replace(self, x=None, y=None, saved_elbo=self.elbo())
 
     def _facts(self) -> dict[str, str]:
         return super()._facts() | {"ELBO": f"{self.elbo():.1f}"}

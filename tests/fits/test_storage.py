@@ -32,6 +32,39 @@ def test_every_fit_comes_back_whole(quick_fit, small_task, tmp_path):
             assert getattr(back, score)() == getattr(fit, score)()
 
 
+def holds_a_row(path, fit, x, y):
+    """Whether any input or target is in the file, as it was given or as the model saw it."""
+    seen = fit.scales.inputs(x), (y - fit.scales.y_mean) / fit.scales.y_sd
+    with np.load(path) as arrays:
+        return any(np.isin(part, arrays[name]).any() for part in (x, y, *seen) for name in arrays)
+
+
+def test_a_file_holds_no_training_row_and_still_gives_every_score(quick_fit, plane, tmp_path):
+    path, fit = tmp_path / "fit.npz", quick_fit(*plane.data, standardize=True, warn=False)
+    fit.save(path)
+    bt.load(path).save(path)
+    assert not holds_a_row(path, fit, plane.x, plane.y)
+    for name in ("diagnostics", "covariance", "ess"):
+        np.testing.assert_equal(getattr(bt.load(path), name, None), getattr(fit, name, None))
+
+
+@pytest.mark.parametrize("fitter", [bt.fit_vi, bt.fit_laplace])
+def test_the_rows_are_saved_when_asked_for(fitter, plane, tmp_path):
+    fit = fitter(*plane.data, steps=20, warn=False)
+    fit.save(tmp_path / "fit.npz", with_data=True)
+    assert holds_a_row(tmp_path / "fit.npz", fit, plane.x, plane.y)
+    assert np.array_equal(bt.load(tmp_path / "fit.npz").y, plane.y)
+
+
+@pytest.mark.parametrize("name", ["vi", "laplace", "hmc"])
+def test_an_older_file_keeps_its_rows_until_it_is_saved_again(name, tmp_path):
+    old, rows = bt.load(RELEASED / f"format1_{name}.npz"), "probes" if name == "hmc" else "x"
+    old.save(tmp_path / "fit.npz")
+    new = bt.load(tmp_path / "fit.npz")
+    assert len(getattr(old, rows)) and getattr(new, rows) is None
+    assert new._repr_html_() == old._repr_html_()
+
+
 @pytest.mark.parametrize("name", ["map", "ensemble", "vi", "prior", "laplace", "hmc"])
 def test_files_of_format_1_still_open(name):
     """These files were written once, by the first release. Never write them again."""
