@@ -151,6 +151,7 @@ def first_weights(model: BNN, start: Fit | None, rng: Generator, dtype: DType) -
         return [w.astype(dtype) for w in start._centre(rng)]
     weights = []
     for layer, fan_in in zip(model.prior, model.layers, strict=False):
-        sd = 0 if np.ptp(layer.mean) > 0 else np.minimum(layer.sd, 1 / np.sqrt(fan_in))
+        apart = np.ptp(layer.mean) > 0 and np.unique(layer.mean, axis=1).shape == layer.mean.shape
+        sd = 0 if apart else np.minimum(layer.sd, 1 / np.sqrt(fan_in))
         weights.append((layer.mean + sd * rng.standard_normal(layer.mean.shape)).astype(dtype))
     return weights

@@ -39,3 +39,13 @@ def test_one_function_of_an_ensemble_is_a_random_member(plane):
     drawn = [fit.sample_functions([[0, 0]], samples=1, seed=s)[0, 0] for s in range(400)]
     counts = np.bincount([biases.index(bias) for bias in drawn], minlength=4)
     assert counts == approx(100, abs=4 * np.sqrt(400 * 0.25 * 0.75))
+
+
+@pytest.mark.parametrize("halves", [0, 1], ids=["all units alike", "two kinds of unit"])
+@pytest.mark.parametrize("fitter", [bt.fit_map, bt.fit_laplace])
+def test_units_with_the_same_prior_means_do_not_stay_alike(fitter, halves, line):
+    first = np.array([[1.0], [-0.5]]) + halves * (np.arange(16) < 8)
+    last = np.append(np.full(16, 0.1), 0.3)[:, None]
+    model = bt.BNN((1, 16, 1), prior_sd=3.0, prior_mean=[first, last], likelihood=bt.Gaussian(0.1))
+    fit = fitter(model, line.x, np.sin(3 * line.x), steps=100, warn=False)
+    assert len(np.unique(fit.weights[0][0])) == 16
