@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -74,6 +75,11 @@ def prepare(
 ) -> Problem:
     """Check the input, and rescale the data: if asked, if `start` did, or if nothing forbids it."""
     check_model(model)
+    if model.shapes != [(a + 1, b) for a, b in pairwise(model.layers)]:
+        raise ValueError(
+            f"{type(model).__name__} has its own `shapes`, but the fits take fully connected "
+            "layers. For a convolution, see the appendix 'pytorch.ipynb'."
+        )
     scales = Scales() if start is None else _inherited_scales(start, model, bool(standardize))
     own_units = standardize is None and not model.standardized and _chooses_scales(model, start)
     if standardize is None and start is None:

@@ -95,3 +95,11 @@ def test_initial_sd_beside_a_q_to_start_from_is_named(line):
     start = bt.fit_vi(*line.data, steps=300)
     with pytest.warns(UserWarning, match="initial_sd has no effect"):
         bt.fit_vi(*line.data, start=start, initial_sd=1.0, steps=5)
+
+
+def test_weights_of_other_shapes_are_refused_before_training(quick_fit, line):
+    class Convolution(bt.BNN):
+        shapes = [(4, 2), (7, 1)]
+
+    with pytest.raises(ValueError, match="Convolution has its own `shapes`.*pytorch"):
+        quick_fit(Convolution((1, 6, 1)), line.x, line.y)
