@@ -6,6 +6,7 @@ The numbers are part of the file format: add a probe under a new name, and never
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,7 @@ def fingerprints(fit: Any) -> dict[str, Array]:
     if not isinstance(q, Sequence) and type(q) is not FullCovariance:
         own.append("family")
     others = _likelihood_probes(model) if "likelihood" in own else {}
+    others |= _far_probes(model)
     others["model.prior"] = lambda: [(p.mean.sum(), p.sd.sum()) for p in model.prior]
     others["prior_family.quantile"] = lambda: model.prior_family.quantile(np.arange(1, 20) / 20)
     others["family.sample"] = lambda: q.sample(noise())[0, :100]
@@ -52,6 +54,26 @@ def fingerprints(fit: Any) -> dict[str, Array]:
                 with suppress(Exception):  # a part need not have these, or take these numbers
                     found[name] = np.asarray(probe(), float)
     return found
+
+
+def _far_probes(model: BNN) -> Probes:
+    """Each main method again, on numbers of both signs from 0.001 to 10,000."""
+    sizes = np.geomspace(1e-3, 1e4, 100)
+    far = np.concatenate([sizes, -sizes])[:, None]
+    x, z = (far * np.cos(np.arange(model.layers[end])) for end in (0, -1))
+    first, *rest = to_layers(probe_values(model.size)[0, 0], model.shapes)
+
+    def outputs(of_first: float, of_last: float) -> Array:
+        """Small first weights keep far inputs from saturating; large last ones give far outputs."""
+        *hidden, last = of_first * first, *rest
+        return model.forward([*hidden, of_last * last], x)
+
+    return {
+        "model.far": lambda: [outputs(*each) for each in product((1e-4, 1), (1, 1e4, -1e4))],
+        "likelihood.far": lambda: model.likelihood.log_prob(z[None], np.ones(len(z))),
+        "activation.far": lambda: model.activation(far),
+        "prior_family.far": lambda: model.prior_family.log_prob(far),
+    }
 
 
 def _likelihood_probes(model: BNN) -> Probes:

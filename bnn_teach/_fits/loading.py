@@ -119,7 +119,7 @@ def _read(header: dict[str, Any], arrays: Any, given: dict[str, Any]) -> Fit:
         role, _, detail = key.partition(".")
         same = key in found and found[key].shape == values.shape
         if not (same and np.allclose(found[key], values, rtol=1e-4, equal_nan=True)):
-            how = f"differs in `{detail}`" if detail else "computes other values"
+            how = f"differs in `{detail}`" if detail not in ("", "far") else "computes other values"
             raise _WrongPart(
                 f"was fitted with another {role}, called {used[role]}: the one given {how}. "
                 "Pass the one that the fit used."

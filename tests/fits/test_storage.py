@@ -163,3 +163,28 @@ def test_a_file_from_a_later_release_asks_for_an_upgrade(plane, tmp_path, monkey
 def test_saving_onto_a_folder_is_refused(saved):
     with pytest.raises(IsADirectoryError, match="Give a file name"):
         bt.load(saved).save(saved.parent)
+
+
+def clipping(edge):
+    """Each kind of part, as one that changes beyond an edge."""
+
+    class Inputs(bt.BNN):
+        def forward(self, weights, x):
+            return super().forward(weights, anp.clip(x, -edge, edge))
+
+    class Outputs(bt.BNN):
+        def forward(self, weights, x):
+            return anp.minimum(super().forward(weights, x), edge)
+
+    return [("model", Inputs), ("model", Outputs), ("activation", lambda z: anp.clip(z, 0, edge))]
+
+
+@pytest.mark.parametrize("edge", [3, 100])
+@pytest.mark.parametrize("kind", range(3), ids=["inputs", "outputs", "activation"])
+def test_a_part_that_differs_only_far_out_is_refused(kind, edge, line, tmp_path):
+    (role, part), (_, other) = clipping(np.inf)[kind], clipping(edge)[kind]
+    model = part((1, 4, 1)) if role == "model" else bt.BNN((1, 4, 1), activation=part)
+    bt.fit_map(model, line.x, line.y, steps=1, warn=False).save(tmp_path / "fit")
+    bt.load(tmp_path / "fit", **{role: part})
+    with pytest.raises(ValueError, match=f"another {role}.*computes other values"):
+        bt.load(tmp_path / "fit", **{role: other})
