@@ -82,10 +82,20 @@ def check_support(likelihood: Any, y: Array, width: int) -> None:
 def check_data(model: Any, x: Any, y: Any) -> tuple[Array, Array]:
     """Clean copies of x, (N, D), and y, (N,). y is in double precision."""
     labels, x = checks.row_labels(x), checks.as_inputs(x, model.layers[0])
+    if support_of(model.likelihood) == "labels" and _is_text(y):
+        raise ValueError(
+            "y holds text, but classes are numbered from 0. Pass the codes of "
+            "`names, codes = np.unique(y, return_inverse=True)`; names[prediction.labels] is "
+            "then the predicted text."
+        )
     y = checks.as_targets(y, len(x), labels).astype(float)
     if model.likelihood.support != "real":
         check_support(model.likelihood, y, model.layers[-1])
     return x, y
+
+
+def _is_text(y: Any) -> bool:
+    return any(isinstance(v, str) and not v.isdigit() for v in np.array(y, object).flat)
 
 
 def checked_widths(layers: Any) -> tuple[int, ...]:

@@ -28,8 +28,16 @@ class State(Generic[F]):
 def drained(method: Callable[P, Iterator[State[F]]]) -> Callable[P, F]:
     """The function that returns a method's last fit. Its `.states` is the method, with no bar."""
 
+    signature = inspect.signature(method)
+
     @functools.wraps(method)
     def fit(*arguments: P.args, **options: P.kwargs) -> F:
+        if "learn" in options and "learn" not in signature.parameters:
+            raise ValueError(
+                f"{method.__name__} takes no `learn`. Leave prior_sd and the noise out of the "
+                "model, and they are chosen from the data; or tune them with fit_prior, fit_vi or "
+                "fit_laplace, and pass on that fit's `model`."
+            )
         run = method(*arguments, **options)
         state = next(run)
         try:
@@ -43,7 +51,6 @@ def drained(method: Callable[P, Iterator[State[F]]]) -> Callable[P, F]:
         return result
 
     # So that `help` shows the fit as the result.
-    signature = inspect.signature(method)
     kind = signature.return_annotation.__args__[0].__args__[0]
     vars(fit)["__signature__"] = signature.replace(return_annotation=kind)
     vars(fit)["states"] = functools.partial(cast(Any, method), progress=False)

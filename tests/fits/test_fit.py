@@ -114,3 +114,18 @@ def test_targets_out_of_range_are_refused_in_fitting_and_scoring(likelihood, wid
         bt.fit_vi(model, [0, 1], y)
     with pytest.raises(ValueError, match=message):
         bt.fit_map(model, [0, 1], [0, 1], steps=1).predict([0, 1]).log_prob(y)
+
+
+@pytest.mark.parametrize("fitter", [bt.fit_map, bt.fit_ensemble, bt.fit_hmc, bt.fit_collapsed])
+def test_a_fit_that_learns_nothing_says_what_does(fitter):
+    with pytest.raises(ValueError, match="takes no `learn`.*chosen from the data.*fit_prior"):
+        fitter(MODEL, X, Y, learn="noise_sd")
+
+
+@pytest.mark.parametrize("kind", [list, np.array, pd.Series, pd.Categorical])
+def test_text_labels_are_refused_with_a_recipe_that_works(kind):
+    model, y = bt.BNN((1, 2), likelihood=bt.Categorical()), kind(4 * ["no"] + 4 * ["yes"])
+    with pytest.raises(ValueError, match=r"np.unique\(y, return_inverse=True\)"):
+        bt.fit_map(model, X, y)
+    names, codes = np.unique(y, return_inverse=True)
+    assert list(names[bt.fit_map(model, X, codes, steps=100).predict(X).labels]) == list(y)
