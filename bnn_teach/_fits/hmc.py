@@ -1,9 +1,8 @@
 """`fit_hmc`: run the chains, and judge whether they have mixed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,8 @@ from .problem import Problem, prepare
 from .result import Fit, SampleFit
 from .states import State, drained, watched
 from .vi import with_refined_noise
+
+DRAWS = (500, 1000, 2000)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -50,9 +51,9 @@ class HMCFit(SampleFit):
         watched = [outputs.reshape(draws, chains, -1), self.history["objective"][..., None]]
         return diagnose(np.concatenate(watched, axis=2), self.history["divergent"])
 
-    def _warn_unless_mixed(self) -> None:
+    def _warn_unless_mixed(self, say: Callable[[str], None] = checks.warn) -> None:
         if self.warn and not self.diagnostics.mixed:
-            checks.warn(
+            say(
                 f"The chains have {self.diagnostics}. These draws are not the posterior. Try more "
                 "warmup, draws or leapfrog_steps; against divergences, a higher target_acceptance."
             )
@@ -78,7 +79,7 @@ def fit_hmc(
     x: Any,
     y: Any,
     *,
-    draws: int = 500,
+    draws: int | None = None,
     warmup: int = 300,
     chains: int = 4,
     leapfrog_steps: int = 64,
@@ -92,20 +93,23 @@ def fit_hmc(
 ) -> Iterator[State[HMCFit]]:
     """Draw networks from the exact posterior, and return an HMCFit. Read its `diagnostics`.
 
-    draws: transitions that each chain keeps.
+    draws: transitions that each chain keeps. By default 500, then 1,000, then 2,000, until the
+        chains have mixed; if they never do, that is an error.
     warmup: transitions before those, which tune the step sizes and are thrown away.
     chains: how many chains run, each from its own random network, or one drawn from `start`.
     leapfrog_steps: the most gradients in one transition. Each takes a random number, from a
         quarter of this up, so that no path keeps returning to where it began.
-    warn: whether the fit and its predictions warn if the chains have not mixed.
+    warn: whether the fit and its predictions say so if the chains have not mixed.
     The other options are those of `fit_vi`.
     """
     problem = prepare(model, x, y, standardize, start, fast, warn, seed, double=True)
-    counts = {"draws": draws, "warmup": warmup, "chains": chains, "leapfrog_steps": leapfrog_steps}
+    lengths = DRAWS if draws is None else (draws,)
+    counts = {"warmup": warmup, "chains": chains, "leapfrog_steps": leapfrog_steps}
+    counts["draws"] = lengths[0]
     for name, value in counts.items():
         checks.count(name, value)
     checks.probability("target_acceptance", target_acceptance)
-    problem = with_refined_noise(choose(problem, as_offered=False))
+    problem = with_refined_noise(choose(problem, as_offered=draws is None))
     x, y, rng, probes = problem.x, problem.y, problem.rng, _probes(problem)
     height = problem.quickened(lambda p: log_joint(problem.working, list(p["weights"]), x, y))
     target = hmc.Target(problem.model, height)
@@ -122,15 +126,19 @@ def fit_hmc(
         return HMCFit(model=problem.model, history=history, weights=weights, **shared)
 
     def states() -> Iterator[State[HMCFit]]:
-        for step, (point, record) in enumerate(islice(run, warmup + draws), start=1):
+        ends = [warmup + length for length in lengths]
+        for step, (point, record) in enumerate(run, start=1):
             positions.append(point.position)
             records.append({"objective": point.log_density} | record)
             # Cached, so that the diagnostics behind the warning are not worked out again.
             built = cache(partial(build, warmup if step > warmup else step - 1, step))
-            if step == warmup + draws and warn:
-                fit_warnings.review(built(), problem)
-                built()._warn_unless_mixed()
-            yield State(step, warmup + draws, built)
+            if step == ends[-1] or step in ends and built().diagnostics.mixed:
+                break
+            yield State(step, min(end for end in ends if end > step), built)
+        if warn:
+            fit_warnings.review(built(), problem)
+            built()._warn_unless_mixed(fit_warnings.refuse if draws is None else checks.warn)
+        yield State(step, step, built)
 
     return watched(states(), progress)
 

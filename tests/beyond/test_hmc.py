@@ -64,6 +64,18 @@ def test_chains_that_have_not_mixed_say_so_wherever_they_are_shown(line, tmp_pat
     assert caught[0].filename == later[0].filename == __file__
 
 
+def test_by_default_it_draws_on_until_the_chains_have_mixed(plane):
+    slow = bt.fit_hmc(*plane.data, warmup=60, leapfrog_steps=2, target_acceptance=0.9)
+    assert slow.diagnostics.mixed and len(slow.weights[0]) > 500
+    assert len(bt.fit_hmc(*plane.data, warmup=60, leapfrog_steps=4).weights[0]) == 500
+
+
+def test_chains_that_never_mix_are_an_error_unless_their_length_was_stated(line):
+    model = bt.BNN((1, 8, 1), likelihood=bt.Gaussian(0.3), prior_sd=3.0)
+    with pytest.raises(ValueError, match="NOT MIXED.*in 8000.*more warmup"):
+        bt.fit_hmc(model, line.x, line.y, warmup=50, leapfrog_steps=1, fast=True)
+
+
 def test_steps_that_are_too_long_are_counted_as_divergences(plane):
     fit = bt.fit_hmc(*plane.data, draws=50, warmup=50, target_acceptance=0.02, warn=False)
     assert fit.diagnostics.divergences > 20
