@@ -154,3 +154,12 @@ class Squashed(bt.BNN):
 def test_where_it_does_not_apply_the_error_says_which_to_choose(call, model, options, cause):
     with pytest.raises(ValueError, match=f"{cause}.*estimator='reparam'.*'lrt_pointwise'"):
         call(model, X, Y > 0, **options)
+
+
+@pytest.mark.filterwarnings("error")
+def test_by_default_an_estimate_can_be_trusted_or_is_refused():
+    data, model = bt.datasets.load("mcycle"), bt.BNN((1, 32, 1))
+    tuned = bt.fit_prior(model, data.x, data.y).model
+    assert bt.evidence_gradient(tuned, data.x, data.y).ess > 10
+    with pytest.raises(ValueError, match="collapsed.*standardised data"):
+        bt.evidence_gradient(model, data.x, data.y)

@@ -50,7 +50,7 @@ def review(fit: Any, problem: Problem, by_vi: bool = False) -> None:
 
 
 def refuse(message: str) -> NoReturn:
-    raise ValueError(f"{message} To see the fit all the same, pass warn=False.")
+    raise ValueError(f"{message} To see the result all the same, pass warn=False.")
 
 
 def _units(model: BNN, x: Array, y: Array) -> str | None:

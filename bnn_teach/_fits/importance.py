@@ -12,6 +12,7 @@ from ..arrays import Array, Noise, Parameters, constant
 from ..gaussian import MeanField
 from ..network import BNN, family_of
 from ..priors import from_normal
+from . import fit_warnings
 from .hyperparameters import Hyperparameters
 from .loop import Batch, BatchSize, minibatches, rows_per_batch
 from .probes import check_collapsible, check_pass
@@ -57,6 +58,7 @@ class ImportanceSampler:
         on_weights = all(snis.draws_weights(estimator, layer, rows) for layer in model.prior)
         self._check(model, on_weights)
         self.shapes, self.learnt = snis.noise_shapes(estimator, model, rows), kind in _LEARNT
+        self.unaided = estimator == "collapsed" and samples is None and steps is None
         if samples is None:
             numbers = sum(map(math.prod, self.shapes)) + rows * sum(model.layers[1:])
             samples = int(np.clip(200_000 // numbers, 5, 2000))
@@ -103,11 +105,16 @@ class ImportanceSampler:
             return
         advice = ["more samples", "a larger noise_sd or a prior nearer the data to start from"]
         if self.estimator == "collapsed":
-            advice += ["wider hidden layers", "fewer rows", "fit_laplace(learn=...)"]
+            advice += [
+                "standardised data",
+                "wider hidden layers",
+                "fewer rows",
+                "fit_laplace(learn=...)",
+            ]
         else:
             advice += ["proposal='repaired'"] * (self.kind != "repaired")
             advice.append("estimator='collapsed', for a Gaussian likelihood")
-        checks.warn(
+        (fit_warnings.refuse if self.unaided else checks.warn)(
             f"The importance weights have collapsed: the effective sample size (ESS) is {ess:.1f} "
             f"of {self.samples}, so the gradient is biased and noisy. Try {'; or '.join(advice)}."
         )
