@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from .. import _checks as checks
-from ..arrays import Seed
+from ..arrays import Array, Seed
 from ..hyperprior import Hyperprior
 from ..network import BNN
+from ..predictive import Prediction
 from ..snis import PER_POINT
 from . import fit_warnings
 from .choice import bound_like_a_choice
@@ -59,7 +60,8 @@ def fit_prior(
     proposal_steps: steps on a learnt proposal for each step on the prior. By default 1; or 20 if
         it has parameters for each point and must be fitted anew to each minibatch.
     one_objective: Eq 33. Uniform weights, so prior and proposal climb the same lower bound.
-    steps: by default 100 for "collapsed", whose learning_rate is 0.2, and otherwise 500.
+    steps: by default 100 for "collapsed", whose learning_rate is 0.2, and otherwise 500. Learnt
+        means overfit, so then a fifth of the rows is held out, and picks the step to stop at.
     batch_size: "auto" is all the rows, but at most 256 for "lrt_pointwise", and for "collapsed" on
         a network. That one then climbs the mean evidence of such batches, times N / B.
     warn: whether to warn of collapsed weights, and of a per-point objective with fixed means.
@@ -72,6 +74,9 @@ def fit_prior(
     hyper = Hyperparameters(problem, _names(learn, model, estimator) | set(left_out), hyperprior)
     bound_like_a_choice(hyper, problem)
     first = hyper.first_values(start, problem.rng)
+    held_out = None
+    if steps is None and "prior_mean" in hyper.learn and len(problem.y) > 1:
+        problem, held_out = _hold_out(problem)
     if steps is None:
         steps = 100 if estimator == "collapsed" else 500
     if learning_rate is None and estimator == "collapsed" and "prior_mean" not in hyper.learn:
@@ -103,9 +108,34 @@ def fit_prior(
         hyper=hyper,
         record=lambda value: {"objective": value} | sampler.sizes,
     )
+    if held_out:
+        run = _stopped_early(run, *held_out)
     if estimator == "collapsed" and len(model.layers) > 2:
         run = _refined_at_the_end(run, problem)
     return watched(run, progress)
+
+
+def _hold_out(problem: Problem) -> tuple[Problem, tuple[Array, Array]]:
+    count = int(np.clip(len(problem.y) // 5, 1, AUTO_BATCH))
+    held, kept = np.split(problem.rng.permutation(len(problem.y)), [count])
+    x, y = problem.x, problem.y
+    return replace(problem, x=x[kept], y=y[kept]), (x[held], y[held])
+
+
+def _stopped_early(run: Iterator[State[PriorFit]], x: Array, y: Array) -> Iterator[State[PriorFit]]:
+    """End on the prior that predicts these rows best, once 100 more steps have found no better."""
+    best, highest = None, -np.inf
+    for state in run:
+        if state.step % 10 == 1:
+            fit = state.fit()
+            outputs = fit._outputs(x, 30, np.random.default_rng(0))
+            score = Prediction(fit.model.likelihood, outputs).log_prob(y).sum()
+            if best is None or score > highest:
+                best, highest = state, score
+        if best and state.step in (state.steps, best.step + 100):
+            yield State(state.step, state.step, best.fit)
+            return
+        yield state
 
 
 def _refined_at_the_end(

@@ -217,3 +217,13 @@ def test_what_cannot_be_chosen_is_asked_for():
     start = bt.fit_map(model, HELMET.x, HELMET.y, steps=1, warn=False)
     with pytest.raises(ValueError, match="start chose to standardise"):
         bt.fit_vi(replace(model, prior_sd=3.0), HELMET.x, HELMET.y, start=start)
+
+
+@pytest.mark.parametrize("stated", [{}, {"prior_sd": 1.0}], ids=str)
+def test_the_papers_method_stops_before_its_means_overfit(stated):
+    x, y = datasets.load_diabetes(return_X_y=True)
+    model, options = bt.BNN((10, 50, 1), **stated), {"standardize": True, "fast": True}
+    tuned = bt.fit_prior(model, x[:300], y[:300], estimator="lrt_pointwise", **options)
+    prediction = bt.fit_vi(tuned.model, x[:300], y[:300], **options).predict(x[300:])
+    assert_calibrated(prediction, y[300:])
+    assert bt.metrics.rmse(prediction, y[300:]) < 0.8 * y.std()
