@@ -6,6 +6,7 @@ targets on the scale of the model's outputs.
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import autograd.numpy as np
 from numpy.random import Generator, default_rng
@@ -19,6 +20,7 @@ from ..network import BNN
 from .formulas import HOMES, is_replaced
 from .hyperparameters import Hyperparameters
 from .loop import AUTO_BATCH, within
+from .probes import check_gradient, probe_values
 from .problem import Problem
 from .scales import is_constant
 from .unstated import has_means, noise_of, unstated, with_noise
@@ -75,12 +77,12 @@ def to_refine(problem: Problem) -> set[str]:
 
 def bound_like_a_choice(hyper: Hyperparameters, problem: Problem) -> None:
     """For `fit_prior`, which learns what is unstated by its own estimator."""
-    layers, y = problem.model.layers, problem.y
-    if len(layers) > 2 and "prior_sd" in problem.chosen and problem.model.standardized:
-        largest = LARGEST_LAST_SD * _size(_targets(problem.model, y))
-        top = math.log(largest**2 / layers[-2])
+    layers, y, targets = problem.model.layers, problem.y, _targets(problem.model, problem.y)
+    _refuse_unless_choosable(problem, unstated(problem.model), targets)
+    if len(layers) > 2 and "prior_sd" in problem.chosen:
+        top = math.log((LARGEST_LAST_SD * _size(targets)) ** 2 / layers[-2])
         hyper.bounds["prior_log_variance", len(layers) - 2] = -np.inf, top
-    if len(layers) > 2 and "noise_sd" in problem.chosen and np.ptp(y) > 0:
+    if len(layers) > 2 and "noise_sd" in problem.chosen:
         hyper.bounds["noise_log_variance", 0] = 2 * math.log(LEAST_NOISE * y.std()), np.inf
 
 
@@ -102,7 +104,7 @@ def _climb(
     free_prior, size = "prior_sd" in names, _size(targets)
     own_width = own_width or not free_prior or has_means(model)
     hidden = model.layers[1:-1] if own_width else (depth - 1) * (WIDTH,)
-    stand_in = WorkingModel.of(BNN((x.shape[1], *hidden, 1), activation=model.activation))
+    stand_in = WorkingModel.of(BNN((x.shape[1], *hidden, 1), activation=_activation(model)))
     prior = model.prior if own_width else stand_in.prior
     if free_prior:  # from a prior_sd of 1, and for one output of the model's K
         means = [
@@ -135,6 +137,16 @@ def _climb(
     *_, (_, log_sds) = run
     *sds, noise = np.exp(log_sds).tolist()
     return sds, noise, 1 - ((stated_noise or noise) / noise_size) ** 2
+
+
+def _activation(model: BNN) -> Any:
+    """The model's own. One with steps, which REINFORCE can fit, gives the evidence no slope."""
+    if callable(model.activation):
+        try:
+            check_gradient("The activation", model.activation, probe_values(1))
+        except ValueError:
+            return "tanh"
+    return model.activation
 
 
 def _size(values: Array) -> float:

@@ -1,6 +1,6 @@
 """`fit_prior`: tune the prior and the likelihood's parameters by the SNIS gradient."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -104,12 +104,12 @@ def fit_prior(
         steps,
         learning_rate,
         build=lambda _, **fields: PriorFit(**fields),
-        review=review,
+        review=(lambda _: None) if held_out else review,
         hyper=hyper,
         record=lambda value: {"objective": value} | sampler.sizes,
     )
     if held_out:
-        run = _stopped_early(run, *held_out)
+        run = _stopped_early(run, *held_out, review if warn else None)
     if estimator == "collapsed" and len(model.layers) > 2:
         run = _refined_at_the_end(run, problem)
     return watched(run, progress)
@@ -122,7 +122,9 @@ def _hold_out(problem: Problem) -> tuple[Problem, tuple[Array, Array]]:
     return replace(problem, x=x[kept], y=y[kept]), (x[held], y[held])
 
 
-def _stopped_early(run: Iterator[State[PriorFit]], x: Array, y: Array) -> Iterator[State[PriorFit]]:
+def _stopped_early(
+    run: Iterator[State[PriorFit]], x: Array, y: Array, review: Callable[[PriorFit], None] | None
+) -> Iterator[State[PriorFit]]:
     """End on the prior that predicts these rows best, once 100 more steps have found no better."""
     best, highest = None, -np.inf
     for state in run:
@@ -133,6 +135,8 @@ def _stopped_early(run: Iterator[State[PriorFit]], x: Array, y: Array) -> Iterat
             if best is None or score > highest:
                 best, highest = state, score
         if best and state.step in (state.steps, best.step + 100):
+            if review:
+                review(best.fit())
             yield State(state.step, state.step, best.fit)
             return
         yield state

@@ -100,7 +100,7 @@ def prepare(
     x, y = x.astype(dtype, copy=False), y.astype(dtype)
     if standardize or start is not None:
         x = scales.inputs(x)
-    scales = replace(scales, spread=x.std(axis=0, dtype=float))
+    scales = replace(scales, spread=x[:: 1 + len(x) // 5000].std(axis=0, dtype=float))
     left_out, model = unstated(model), scales.mark(model)
     stated = [value for name, value in noise_of(model).items() if name not in left_out]
     if own_units and stated:

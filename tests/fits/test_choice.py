@@ -210,10 +210,11 @@ def test_vi_that_stays_near_the_prior_of_a_huge_layer_is_an_error():
 
 def test_what_cannot_be_chosen_is_asked_for():
     model = bt.BNN((1, 4, 1))
-    with pytest.raises(ValueError, match="only one value.*State the likelihood's noise_sd"):
-        bt.fit_vi(model, [1, 2], [3, 3])
-    with pytest.raises(ValueError, match="too far from 1.*standardize=True"):
-        bt.fit_vi(model, HELMET.x, HELMET.y, standardize=False)
+    for fitter in (bt.fit_vi, bt.fit_prior):
+        with pytest.raises(ValueError, match="only one value.*State the likelihood's noise_sd"):
+            fitter(model, [1, 2], [3, 3])
+        with pytest.raises(ValueError, match="too far from 1.*standardize=True"):
+            fitter(model, HELMET.x, HELMET.y, standardize=False)
     start = bt.fit_map(model, HELMET.x, HELMET.y, steps=1, warn=False)
     with pytest.raises(ValueError, match="start chose to standardise"):
         bt.fit_vi(replace(model, prior_sd=3.0), HELMET.x, HELMET.y, start=start)
@@ -227,3 +228,13 @@ def test_the_papers_method_stops_before_its_means_overfit(stated):
     prediction = bt.fit_vi(tuned.model, x[:300], y[:300], **options).predict(x[300:])
     assert_calibrated(prediction, y[300:])
     assert bt.metrics.rmse(prediction, y[300:]) < 0.8 * y.std()
+
+
+def test_a_run_that_stops_early_still_tells_of_collapsed_weights():
+    with pytest.warns(UserWarning, match="weights have collapsed"):
+        bt.fit_prior(bt.BNN((1, 8, 1)), TRAIN.x, TRAIN.y, estimator="lrt_product")
+
+
+def test_a_prior_is_chosen_for_an_activation_that_autograd_cannot_follow():
+    model = bt.BNN((1, 200, 1), activation=lambda z: np.heaviside(z, 0))
+    assert_calibrated(bt.fit_collapsed(model, TRAIN.x, TRAIN.y).predict(TEST.x), TEST.y)
