@@ -104,6 +104,22 @@ def test_files_of_format_3_still_open():
     assert fit.predict([10, 12], samples=4).log_prob([3, 1]) == approx(expected)
 
 
+@pytest.mark.parametrize(
+    "name, score",
+    [
+        ("vi", lambda fit: fit.elbo()),
+        ("laplace", lambda fit: fit.log_evidence()),
+        ("collapsed", lambda fit: fit.log_evidence()),
+        ("hmc", lambda fit: fit.diagnostics.r_hat),
+    ],
+)
+def test_files_of_format_4_still_open(name, score):
+    expected = json.loads((RELEASED / "format4.json").read_text(encoding="utf-8"))[name]
+    fit = bt.load(RELEASED / f"format4_{name}.npz")
+    assert fit.predict([10, 12], samples=4).log_prob([3, 1]) == approx(expected["log_prob"])
+    assert score(fit) == approx(expected["score"])
+
+
 def test_a_failed_save_leaves_the_old_file_and_no_litter(saved, plane, monkeypatch):
     def disk_full(file, **arrays):
         file.write(b"PK")
