@@ -37,6 +37,7 @@ class BNN:
     prior_mean: the weights' means, in the same forms.
     prior_family: "gaussian", "laplace", "student_t" (4 degrees of freedom), or your own.
     standardized: whether the prior and the noise refer to standardised data. A fit sets it.
+    scales: those of a fit that chose to standardise. Later fits and gradients rescale by them.
     """
 
     layers: tuple[int, ...]
@@ -47,6 +48,7 @@ class BNN:
     prior_mean: Any = 0.0
     prior_family: Any = "gaussian"
     standardized: bool = False
+    scales: Any = None
 
     @property
     def shapes(self) -> list[tuple[int, int]]:

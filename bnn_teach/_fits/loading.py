@@ -131,7 +131,7 @@ def _read(header: dict[str, Any], arrays: Any, given: dict[str, Any]) -> Fit:
                 f"The fit's {role} was called {name}, and the one given is {label(given[role])}. "
                 "The file cannot tell whether they are the same. If not, predictions are wrong."
             )
-    return replace(fit, model=fit.scales.mark(fit.model))
+    return replace(fit, model=fit.scales.mark(fit.model, "scales" in fit.chosen))
 
 
 def _own_part(role: str, name: str, given: dict[str, Any], fields: dict[str, Any]) -> Any:

@@ -27,6 +27,8 @@ def log_joint(model: BNN, weights: Sequence[Array], x: Any, y: Any, scale: float
     checks.positive("scale", scale)
     x, y = check_data(model, x, y)
     check_parts(model, constant(y), differentiated=False, warn=False)
+    if model.scales:
+        x, y = model.scales.inputs(x), model.scales.targets(y)
     return joint.log_joint(model, weights, x, y, scale)
 
 
@@ -42,7 +44,8 @@ def from_samples(model: BNN, weights: Sequence[Any]) -> SampleFit:
     check_parts(model, np.ones(1), differentiated=False, warn=False)
     stacks = tuple(checks.finite(f"weights[{i}]", w) for i, w in enumerate(weights))
     history = {"objective": np.zeros(0)}
-    return SampleFit(model=model, history=history, scales=Scales(), weights=stacks)
+    scales, chosen = (model.scales, ("scales",)) if model.scales else (Scales(), ())
+    return SampleFit(model=model, history=history, scales=scales, chosen=chosen, weights=stacks)
 
 
 def _leading_shape(model: BNN, weights: Any) -> tuple[int, ...]:

@@ -18,7 +18,7 @@ from .choice import bound_like_a_choice
 from .hyperparameters import Hyperparameters, names_in
 from .importance import ImportanceSampler
 from .loop import AUTO_BATCH, BatchSize, climb, estimate_once
-from .problem import Problem, check_model, prepare
+from .problem import Problem, as_the_model_has_it, prepare
 from .result import Fit, PriorFit
 from .states import State, drained, watched
 from .unstated import unstated
@@ -190,9 +190,8 @@ def evidence_gradient(
     The options are those of `fit_prior`, but nothing is chosen from the data. A learnt proposal is
     trained first, for `proposal_steps` steps (300 by default).
     """
-    check_model(model)
     needs = _needs(estimator, proposal)
-    problem = prepare(model, x, y, model.standardized, None, fast, warn, seed, **needs)
+    problem = prepare(model, x, y, as_the_model_has_it(model), None, fast, warn, seed, **needs)
     hyper = Hyperparameters(problem, _names(learn, model, estimator), hyperprior)
     values = hyper.values_in(model)
     options = (estimator, proposal, one_objective, samples, batch_size, proposal_steps)

@@ -80,28 +80,32 @@ def prepare(
             f"{type(model).__name__} has its own `shapes`, but the fits take fully connected "
             "layers. For a convolution, see the appendix 'pytorch.ipynb'."
         )
-    scales = Scales() if start is None else _inherited_scales(start, model, bool(standardize))
+    earlier = _earlier_scales(model, start, standardize)
     own_units = standardize is None and not model.standardized and _chooses_scales(model, start)
-    if standardize is None and start is None:
+    unasked = own_units or earlier is not None and model.scales is not None
+    if standardize is None and earlier is None:
         standardize = own_units or model.standardized
+    scales = earlier or Scales()
     if hasattr(x, "columns"):
         x = scaling.match_columns(x, scales.columns)
         scales = replace(scales, columns=scales.columns or scaling.column_names(x))
     x, y = check_data(model, x, y)
     if standardize:
         found = scaling.scales_of(model.likelihood, x, y)
-        if start is None:
+        if earlier is None:
             scales = replace(found, columns=scales.columns)
-        elif start.model.likelihood.support != "real":  # its y had no scale to keep
+        elif start and start.model.likelihood.support != "real":  # its y had no scale to keep
             scales = replace(scales, y_mean=found.y_mean, y_sd=found.y_sd)
-    y = (y - scales.y_mean) / scales.y_sd
+    y = scales.targets(y)
     # Single precision has seven digits: too few for a large target, or a large count's density.
     dtype = float if double or np.abs(y).max() > 1e4 else x.dtype
     x, y = x.astype(dtype, copy=False), y.astype(dtype)
-    if standardize or start is not None:
+    if standardize or earlier:
         x = scales.inputs(x)
+    if warn and model.standardized and np.ndim(scales.x_mean) == 0:
+        scaling.refuse_unless_standardized(model.likelihood, x, y)
     scales = replace(scales, spread=x[:: 1 + len(x) // 5000].std(axis=0, dtype=float))
-    left_out, model = unstated(model), scales.mark(model)
+    left_out, model = unstated(model), scales.mark(model, unasked)
     stated = [value for name, value in noise_of(model).items() if name not in left_out]
     if own_units and stated:
         model = with_noise(model, stated[0] / scales.y_sd)
@@ -110,7 +114,13 @@ def prepare(
     rng = default_rng(seed)
     rng = twins.TwinGenerator(rng.bit_generator) if fast else rng
     unaided = "prior_sd" in left_out and model.standardized and not (stated or own or start)
-    return Problem(model, x, y, scales, rng, fast, warn, ("scales",) * own_units, unaided)
+    return Problem(model, x, y, scales, rng, fast, warn, ("scales",) * unasked, unaided)
+
+
+def as_the_model_has_it(model: BNN) -> bool | None:
+    """The `standardize` of a single estimate: it finds no scales, but follows the model's."""
+    check_model(model)
+    return None if model.scales else False
 
 
 def _chooses_scales(model: BNN, start: Fit | None) -> bool:
@@ -126,8 +136,21 @@ def _chooses_scales(model: BNN, start: Fit | None) -> bool:
     return "scales" in start.chosen
 
 
-def _inherited_scales(start: Any, model: BNN, standardize: bool) -> Scales:
-    """The weights of `start` refer to its scales, so these must stay."""
+def _earlier_scales(model: BNN, start: Any, standardize: bool | None) -> Scales | None:
+    """Those that the weights of `start` refer to, or else the model's numbers. They must stay."""
+    if start is not None:
+        _check_start(start, model, standardize)
+    scales = start.scales if start else None if standardize is False else model.scales
+    moves_y = scales and (scales.y_mean, scales.y_sd) != (0, 1)
+    if moves_y and support_of(model.likelihood) != "real":
+        raise ValueError(
+            f"{'start' if start else 'The model'} was fitted to a standardised y, which "
+            f"{model.likelihood} cannot take: its `support` is not 'real'."
+        )
+    return scales
+
+
+def _check_start(start: Any, model: BNN, standardize: bool | None) -> None:
     if not isinstance(start, Fit):
         raise ValueError(
             f"start must be a fit, not a {type(start).__name__}. "
@@ -138,15 +161,8 @@ def _inherited_scales(start: Any, model: BNN, standardize: bool) -> Scales:
             f"start was fitted with layers={start.model.layers}, "
             f"but the model has layers={model.layers}."
         )
-    scales = start.scales
-    if standardize and np.ndim(scales.x_mean) == 0:
+    if standardize and np.ndim(start.scales.x_mean) == 0:
         raise ValueError("start was fitted without standardize=True. Leave it out here too.")
-    if (scales.y_mean, scales.y_sd) != (0, 1) and support_of(model.likelihood) != "real":
-        raise ValueError(
-            f"start was fitted to a standardised y, which {model.likelihood} cannot take: "
-            "its `support` is not 'real'."
-        )
-    return scales
 
 
 def first_weights(model: BNN, start: Fit | None, rng: Generator, dtype: DType) -> list[Array]:

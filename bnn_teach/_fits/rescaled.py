@@ -53,7 +53,7 @@ class Rescaled(Likelihood):
         return need(self.original, "cdf", "An interval")(*self._undo(outputs, y))
 
     def _undo(self, outputs: Array, *targets: Array) -> tuple[Array, ...]:
-        before = ((y - self.scales.y_mean) / self.scales.y_sd for y in targets)
+        before = map(self.scales.targets, targets)
         return (outputs - self.shifts) / self.factors, *before
 
     def __repr__(self) -> str:

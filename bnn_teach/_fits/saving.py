@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._files import replacing
+from ..network import BNN
 from .fingerprints import fingerprints
 
 FORMAT, VERSION = "bnn_teach.fit", 4
@@ -80,8 +81,8 @@ def _state(part: Any, role: str | None) -> dict[str, Any]:
     """All the fields of what is built anew on loading; the plain numbers of what is handed in."""
     if role in ("model", "family"):
         names = [field.name for field in dataclasses.fields(part) if field.init]
-        # The fit's scales say whether its model is standardised.
-        return {name: getattr(part, name) for name in names if name != "standardized"}
+        marks = ("standardized", "scales") if isinstance(part, BNN) else ()  # the fit has them
+        return {name: getattr(part, name) for name in names if name not in marks}
     names = [] if inspect.isroutine(part) else [*getattr(part, "__dict__", ())]
     values = {name: getattr(part, name) for name in (*names, *getattr(part, "learnable", ()))}
     plain = (bool, int, float, str, np.number, np.ndarray)

@@ -65,12 +65,14 @@ class Scales:
     columns: tuple[str, ...] = ()
     spread: Array = 1.0
 
-    def mark(self, model: BNN) -> BNN:
-        """The model of a fit with these scales. It knows whether they change anything."""
-        standardized = np.ndim(self.x_mean) > 0
-        if model.standardized == standardized:
-            return model
-        return with_values(model, standardized=standardized)
+    def mark(self, model: BNN, chosen: bool) -> BNN:
+        """The model of a fit with these scales. It keeps them if the user did not ask for them."""
+        marks = {"standardized": np.ndim(self.x_mean) > 0, "scales": self if chosen else None}
+        unchanged = all(getattr(model, name) == mark for name, mark in marks.items())
+        return model if unchanged else with_values(model, **marks)
+
+    def targets(self, y: Array) -> Array:
+        return (y - self.y_mean) / self.y_sd
 
     def inputs(self, x: Array) -> Array:
         return Scale(mean=self.x_mean, sd=self.x_sd).standardised(x)
@@ -90,6 +92,16 @@ def scales_of(likelihood: Likelihood, x: Array, y: Array) -> Scales:
         )
     of_x, of_y = Scale.of(x), Scale.of(y) if likelihood.support == "real" else Scale()
     return Scales(of_x.mean, of_x.sd, float(of_y.mean), float(of_y.sd))
+
+
+def refuse_unless_standardized(likelihood: Likelihood, x: Array, y: Array) -> None:
+    """For the model of a standardised fit, when it meets data that will not be rescaled."""
+    values = np.column_stack([x, y]) if likelihood.support == "real" else x
+    if len(y) >= 10 and not 1 / 3 < np.sqrt(np.mean(values**2, axis=0)).max() < 3:
+        raise ValueError(
+            "This model comes from a fit with standardize=True, so its prior and noise refer to "
+            "standardised data, and this data is not. Standardise it, or pass standardize=True."
+        )
 
 
 def column_names(x: Any) -> tuple[str, ...]:

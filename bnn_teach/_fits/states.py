@@ -46,7 +46,7 @@ def drained(method: Callable[P, Iterator[State[F]]]) -> Callable[P, F]:
         except KeyboardInterrupt:
             warn(f"Interrupted after {state.step} of {state.steps} steps: the fit so far.")
         result: Any = state.fit()
-        if options.get("progress", True) and result.chosen:
+        if options.get("progress", True) and set(result.chosen) - {"scales"}:
             print(what_was_chosen(result))
         return result
 

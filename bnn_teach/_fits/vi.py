@@ -22,7 +22,7 @@ from .fit_warnings import review
 from .hyperparameters import Hyperparameters, names_in
 from .loop import STEPS, BatchSize, climb, estimate_once
 from .probes import agrees_with_forward
-from .problem import Problem, check_model, first_weights, prepare
+from .problem import Problem, as_the_model_has_it, first_weights, prepare
 from .result import DistributionFit, Fit
 from .states import State, drained, states_of, watched
 from .unstated import noise_of, with_noise
@@ -273,9 +273,8 @@ def elbo_gradient(
     The options are those of `fit_vi`, but nothing is chosen from the data. Pass one Generator as
     `seed` to get a fresh estimate from each call.
     """
-    check_model(model)
     options: dict[str, Any] = {"seed": seed, "differentiated": estimator != "reinforce"}
-    problem = prepare(model, x, y, model.standardized, fast=fast, **options)
+    problem = prepare(model, x, y, as_the_model_has_it(model), fast=fast, **options)
     if hasattr(q, "around"):
         variational.family_class(type(q), model)
     else:

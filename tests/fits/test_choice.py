@@ -169,13 +169,30 @@ def test_the_choice_is_printed_in_the_users_units(capsys):
     assert capsys.readouterr().out == ""
 
 
-def test_the_model_of_a_standardised_fit_has_its_data_standardised_again():
-    tuned = bt.fit_prior(bt.BNN((1, 1)), HELMET.x, HELMET.y).model
-    fit = bt.fit_collapsed(tuned, HELMET.x, HELMET.y)
+def test_a_chosen_model_keeps_its_units_on_other_rows_and_in_a_file(tmp_path):
+    data, few = (HELMET.x, HELMET.y), (HELMET.x[:9], HELMET.y[:9])
+    bt.fit_prior(bt.BNN((1, 1)), *data).save(tmp_path / "fit")
+    tuned = bt.load(tmp_path / "fit").model
+    fit = bt.fit_collapsed(tuned, *few)
     assert fit.predict([10]).aleatoric_sd == approx(46, rel=0.05)
-    estimate = bt.evidence_gradient(tuned, HELMET.x, HELMET.y)
-    assert estimate.objective == approx(fit.log_evidence())
-    assert estimate.gradient["noise_log_variance"] == approx(0, abs=0.5)
+    assert bt.evidence_gradient(fit.model, *few).objective == approx(fit.log_evidence())
+    assert bt.evidence_gradient(tuned, *data).gradient["noise_log_variance"] == approx(0, abs=0.5)
+    mode = bt.fit_map(tuned, *data, steps=300)
+    assert bt.log_joint(tuned, mode.weights, *data) == approx(mode.history["objective"][-1])
+    again = bt.from_samples(tuned, [w[None] for w in mode.weights])
+    assert again.predict([10]).mean == approx(mode.predict([10]).mean)
+
+
+def test_a_model_that_was_standardised_on_request_never_meets_raw_data_unscaled():
+    scaled, model = HELMET.standardized(), bt.BNN((1, 1))
+    tuned = bt.fit_prior(model, HELMET.x, HELMET.y, standardize=True).model
+    assert bt.fit_collapsed(tuned, HELMET.x, HELMET.y).predict([10]).sd == approx(46, rel=0.05)
+    plain, few = replace(tuned, standardized=False), (scaled.x[:4], scaled.y[:4])
+    assert (
+        bt.evidence_gradient(tuned, *few).objective == bt.evidence_gradient(plain, *few).objective
+    )
+    with pytest.raises(ValueError, match="this data is not"):
+        bt.evidence_gradient(tuned, HELMET.x, HELMET.y)
 
 
 def test_with_no_data_to_choose_from_an_unstated_number_is_1():

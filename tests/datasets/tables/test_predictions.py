@@ -21,7 +21,14 @@ def rows_of(path, delimiter=","):
 def case(save):
     path = save(TEXT)
     table = bt.datasets.read_table(path, target="p")
-    fit = bt.fit_map(bt.BNN((1, 1)), table.x, table.y, standardize=True, steps=50, warn=False)
+    fit = bt.fit_map(
+        bt.BNN((1, 1), prior_sd=1, likelihood=bt.Gaussian(1)),
+        table.x,
+        table.y,
+        standardize=True,
+        steps=50,
+        warn=False,
+    )
     rows = table.read_new(path)
     return path, fit, rows, fit.predict(rows.x)
 
