@@ -40,7 +40,7 @@ def review(fit: Any, problem: Problem, by_vi: bool = False) -> None:
             if noise_may_vary and (message := _collapse(likelihood, outputs)):
                 refuse(message)
             message = (
-                (has_cdf and _misfit(likelihood, outputs, y))
+                (has_cdf and _misfit(likelihood, outputs, y, problem.chosen))
                 or (may_be_flat and _flatness(model, outputs, y))
                 or (by_vi and real and problem.unaided and _vagueness(likelihood, outputs, y))
                 or None
@@ -84,7 +84,7 @@ def _collapse(likelihood: Any, outputs: Array) -> str | None:
     return None
 
 
-def _misfit(likelihood: Any, outputs: Array, y: Array) -> str | None:
+def _misfit(likelihood: Any, outputs: Array, y: Array, chosen: tuple[str, ...]) -> str | None:
     """Even its training targets can lie outside a fit's intervals, or fill a tiny part of them."""
     real = likelihood.support == "real"
     places = (y, np.nextafter(y, -np.inf), np.full_like(y, y.min()), np.full_like(y, y.max()))
@@ -92,7 +92,9 @@ def _misfit(likelihood: Any, outputs: Array, y: Array) -> str | None:
     misses = int(np.sum((at < 0.025) | (below > 0.975)))
     allowed = 0.3 if real else 0.15  # a real y's noise is the user's own choice, and often rough
     if misses > allowed * len(y) and special.bdtrc(misses - 1, len(y), 0.05) < 0.001:
-        advice = "leave the noise unstated, or pass standardize=True" if real else "try fit_laplace"
+        advice = "leave the noise unstated, or pass standardize=True"
+        if not real or {"noise_sd", "scale"} & set(chosen):
+            advice = "or try fit_laplace, or another likelihood"
         return (
             f"The fit's 95% intervals hold only {1 - misses / len(y):.0%} of its own training "
             "targets. Either it has not converged, or the data is noisier than the likelihood "

@@ -209,9 +209,9 @@ def fit_vi(
 
 def with_refined_noise(problem: Problem, steps: int = STEPS) -> Problem:
     """For a method that cannot learn the noise itself: a run of VI may lower the chosen one."""
-    noise, model = noise_of(problem.model), replace(problem.model, standardized=False)
     if not (names := to_refine(problem)):
         return problem
+    noise, model = noise_of(problem.model), replace(problem.model, standardized=False)
     estimator = "lrt" if type(model) is BNN else "reparam"
     options: dict[str, Any] = {"standardize": False, "samples": 1, "fast": True, "warn": False}
     run = states_of(fit_vi)(
