@@ -11,8 +11,8 @@ from .unstated import noise_of
 def what_was_chosen(fit: Any) -> str:
     facts = [f"{name} {text}" for name, text in _numbers(fit).items() if name in fit.chosen]
     if "scales" in fit.chosen:
-        facts.append("weights and fit.model refer to standardised data")
-    return f"Chosen from the data: {'; '.join(facts)}."
+        facts.append("(the weights and fit.model refer to standardised data)")
+    return "\n  ".join(["Chosen from the data:", *facts])
 
 
 def as_html(fit: Any) -> str:
