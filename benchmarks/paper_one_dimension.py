@@ -12,6 +12,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import baselines
 import numpy as np
 import pandas as pd
 import paper_figures as figures
@@ -23,6 +24,7 @@ NOISE_SD = 0.3
 TEST_POINTS = 200
 FIRST_TUNING_DRAW = 1_000_000  # so that no draw serves both for tuning and for testing
 SAMPLES = 32  # in each step, of VI and of SNIS alike
+RIVALS = ("collapsed, then VI", "collapsed", "laplace", "gp")
 
 
 def truth(x: np.ndarray) -> np.ndarray:
@@ -38,6 +40,19 @@ def draw_task(draw: int) -> tuple[np.ndarray, ...]:
     y = truth(x) + NOISE_SD * rng.standard_normal(len(x))
     x = x.astype(np.float32)
     return x[:3], y[:3], x[3:], y[3:]
+
+
+def rival(name: str, width: int, draw: int) -> dict[str, float]:
+    x, y, x_test, y_test = draw_task(draw)
+    if name == "gp":
+        return baselines.gaussian_process(x[:, None], y, x_test[:, None], y_test)
+    width = min(width, 32) if name == "laplace" else width  # it takes at most 5,000 weights
+    model = bt.BNN((1, width, width, 1))
+    options = {"seed": draw, "fast": True, "warn": False, "progress": False}
+    if name == "collapsed, then VI":
+        model = bt.fit_prior(model, x, y, **options).model
+    fitter = {"collapsed": bt.fit_collapsed, "laplace": bt.fit_laplace}.get(name, bt.fit_vi)
+    return baselines.scores(fitter(model, x, y, **options).predict(x_test), y_test)
 
 
 @dataclass
@@ -71,6 +86,18 @@ class Experiment:
             self.results.get(recipe, lambda d=d: scores(d), width=self.width, draw=d) for d in draws
         )
 
+    def run_rival(self, name: str, draws: range) -> pd.DataFrame:
+        """A method at its own defaults, with nothing stated but the layers."""
+
+        def scores(draw: int) -> Iterator[dict[str, Any]]:
+            found = rival(name, self.width, draw)
+            yield {"phase": name, "nll": -found["log_likelihood"], "coverage": found["coverage"]}
+
+        recipe = Recipe(name, 0, 0.0)
+        return pd.concat(
+            self.results.get(recipe, lambda d=d: scores(d), width=self.width, draw=d) for d in draws
+        )
+
     def median_nll(self, recipe: Recipe, draws: range) -> float:
         return float(self.run(recipe, draws).groupby("draw").nll.last().median())
 
@@ -83,6 +110,15 @@ def ways(steps: int, learning_rate: float, vi_steps: int) -> dict[str, Recipe]:
         "(b) ELBO": replace(fixed, way="elbo"),
         "(c) lrt_pointwise": snis,
         "(c) lrt_joint": replace(snis, estimator="lrt_joint"),
+    }
+
+
+def as_printed(four_ways: dict[str, Recipe]) -> dict[str, Recipe]:
+    """Way (c) with Eq 7's weight as the paper prints it, and with its Eq 33."""
+    snis = four_ways["(c) lrt_pointwise"]
+    return {
+        "(c) lrt_product": replace(snis, estimator="lrt_product"),
+        "(c) Eq 33": replace(snis, way="eq33", estimator="lrt_shared", proposal="published"),
     }
 
 
@@ -106,13 +142,15 @@ def controls(long: dict[str, Recipe]) -> dict[str, Recipe]:
     }
 
 
-def summarise(rows: pd.DataFrame) -> dict[str, Any]:
-    """Medians over the draws, with quartiles for the NLL and the coverage."""
+def summarise(rows: pd.DataFrame, by_elbo: pd.DataFrame) -> dict[str, Any]:
+    """Medians over the draws, some quartiles, and the mean gap in NLL to (b), draw by draw."""
     last, prior = rows[rows.phase != "prior"], rows[rows.phase == "prior"]
     summary = last.iloc[0][["steps", "learning_rate"]].to_dict() | {"draws": len(last)}
     for name in ("nll", "coverage"):
         quartiles = last[name].quantile([0.5, 0.25, 0.75], interpolation="midpoint")
         summary |= dict(zip([name, f"{name}_q1", f"{name}_q3"], quartiles, strict=True))
+    gaps = (last.set_index("draw").nll - by_elbo.set_index("draw").nll).dropna()
+    summary |= {"gap": gaps.mean(), "gap_error": gaps.sem()}
     summary |= last[["rmse", "noise_sd", "kl"]].median().to_dict()
     if not prior.empty:
         summary |= {"prior_nll": prior.nll.median(), "ess": prior.ess.median()}
@@ -149,13 +187,20 @@ def main(arguments: list[str] | None = None) -> None:
 
     long = ways(max(options.steps), max(options.learning_rates), options.vi_steps)
     tables = {"tuned": {name: best(name, grid) for name in long}, "long": long}
+    printed = [as_printed(four_ways) for four_ways in grid]
+    tables["as printed"] = {name: best(name, printed) for name in printed[0]}
     draws = dict.fromkeys(tables, range(options.draws))
     if options.controls:
         tables["controls"], draws["controls"] = controls(long), range(-(-options.draws // 2))
-    summary = pd.DataFrame(
-        {"table": table, "name": name} | summarise(experiment.run(recipe, draws[table]))
+    found = {
+        (table, name): experiment.run(recipe, draws[table])
         for table, recipes in tables.items()
         for name, recipe in recipes.items()
+    }
+    found |= {("defaults", name): experiment.run_rival(name, draws["tuned"]) for name in RIVALS}
+    summary = pd.DataFrame(
+        {"table": table, "name": name} | summarise(rows, found["tuned", "(b) ELBO"])
+        for (table, name), rows in found.items()
     ).round(3)
     summary.to_csv(options.out / "paper_one_dimension.csv", index=False, encoding="utf-8")
     print(summary.to_string(index=False))

@@ -23,7 +23,7 @@ AS_WIDE_AS_THE_PRIOR = 100.0  # an initial_sd for q; fit_vi caps it at the prior
 class Recipe:
     """Everything that decides a run, apart from the data, the network and the seed."""
 
-    way: str  # "fixed", "elbo" or "snis" for (a), (b) and (c); "map" as a control
+    way: str  # "fixed", "elbo" or "snis" for (a), (b) and (c); "eq33" is (c) too; "map"
     steps: int
     learning_rate: float
     prior_sd: float = 1.0  # kept by (a); where (b) and (c) start
@@ -67,11 +67,12 @@ def train(
     options["warn"] = False  # flat fits and collapsed weights are among the results
     if recipe.way == "elbo":
         vi |= tuned
-    if recipe.way == "snis":
+    if recipe.way in ("snis", "eq33"):
         half = len(y) // 2
         first, second = (slice(half), slice(half, None)) if recipe.halves else [slice(None)] * 2
         names = ("estimator", "samples", "proposal", "steps")
         snis = {name: getattr(recipe, name) for name in names}
+        snis["one_objective"] = recipe.way == "eq33"
         for state in bt.fit_prior.states(model, x[first], y[first], **snis, **tuned, **options):
             yield "prior", state
         model, x, y, vi["steps"] = state.fit().model, x[second], y[second], recipe.vi_steps
