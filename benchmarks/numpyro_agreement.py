@@ -27,11 +27,26 @@ def network(first, second, x):
     return (hidden @ second[..., :-1, :] + second[..., -1:, :])[..., 0]
 
 
-def their_model(x, y):
-    first = numpyro.sample("w0", dist.Normal(jnp.zeros((2, WIDTH)), PRIOR_SD).to_event(2))
-    sd = PRIOR_SD / WIDTH**0.5
-    second = numpyro.sample("w1", dist.Normal(jnp.zeros((WIDTH + 1, 1)), sd).to_event(2))
+def their_model(x, y, width=WIDTH):
+    first = numpyro.sample("w0", dist.Normal(jnp.zeros((2, width)), PRIOR_SD).to_event(2))
+    sd = PRIOR_SD / width**0.5
+    second = numpyro.sample("w1", dist.Normal(jnp.zeros((width + 1, 1)), sd).to_event(2))
     numpyro.sample("y", dist.Normal(network(first, second, x), NOISE_SD).to_event(1), obs=y)
+
+
+def nuts_curves(x, y, grid, width, warmup, draws):
+    """(chains, draws, inputs)."""
+    nuts = MCMC(
+        NUTS(their_model, target_accept_prob=0.9),
+        num_warmup=warmup,
+        num_samples=draws,
+        num_chains=4,
+        chain_method="vectorized",
+        progress_bar=False,
+    )
+    nuts.run(jax.random.key(0), x, y, width)
+    found = nuts.get_samples(group_by_chain=True)
+    return np.asarray(network(found["w0"], found["w1"], grid))
 
 
 def mean_and_error(values):
@@ -44,17 +59,7 @@ def compare_samplers(model, x, y) -> float:
     ours = np.stack(
         [model.forward([w[:, c] for w in fit.weights], GRID[:, None])[..., 0] for c in range(4)]
     )
-    nuts = MCMC(
-        NUTS(their_model, target_accept_prob=0.9),
-        num_warmup=500,
-        num_samples=1500,
-        num_chains=4,
-        chain_method="vectorized",
-        progress_bar=False,
-    )
-    nuts.run(jax.random.key(0), x, y)
-    draws = nuts.get_samples(group_by_chain=True)
-    theirs = np.asarray(network(draws["w0"], draws["w1"], GRID))
+    theirs = nuts_curves(x, y, GRID, WIDTH, 500, 1500)
     print(f"Our HMC: {fit.diagnostics}. NUTS: R-hat {split_gelman_rubin(theirs).max():.3f}.")
     print(
         f"Our outputs by NumPyro's diagnostics: R-hat {split_gelman_rubin(ours).max():.3f}, "
