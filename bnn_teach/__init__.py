@@ -3,8 +3,7 @@
 import bnn_teach as bt
 
 data = bt.datasets.load("mcycle")
-model = bt.BNN(layers=(1, 16, 1), likelihood=bt.Gaussian(noise_sd=0.3))
-fit = bt.fit_vi(model, data.x, data.y, learn=("prior_sd", "noise_sd"), standardize=True)
+fit = bt.fit_vi(bt.BNN(layers=(1, 32, 1)), data.x, data.y)
 low, high = fit.predict(data.x).interval(0.95)
 """
 
