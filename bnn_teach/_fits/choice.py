@@ -5,6 +5,7 @@ targets on the scale of the model's outputs.
 """
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -134,7 +135,14 @@ def _climb(
     # The seed is fixed, so every fit to the same data makes the same choice.
     update = within(bounds, adam_step)
     run = train.ascend(objective, typical, STEPS, LEARNING_RATE, default_rng(0), update=update)
-    *_, (_, log_sds) = run
+    log_sds = np.nan * typical
+    with np.errstate(all="ignore"), suppress(ValueError):  # a singular matrix, or a noise of NaN
+        *_, (_, log_sds) = run
+    if not np.isfinite(log_sds).all():
+        raise FloatingPointError(
+            f"The evidence is not finite, so {' and '.join(names)} cannot be chosen. Pass "
+            "standardize=True, or state a less extreme prior_sd or noise_sd."
+        )
     *sds, noise = np.exp(log_sds).tolist()
     return sds, noise, 1 - ((stated_noise or noise) / noise_size) ** 2
 

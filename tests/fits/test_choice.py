@@ -255,3 +255,11 @@ def test_a_run_that_stops_early_still_tells_of_collapsed_weights():
 def test_a_prior_is_chosen_for_an_activation_that_autograd_cannot_follow():
     model = bt.BNN((1, 200, 1), activation=lambda z: np.heaviside(z, 0))
     assert_calibrated(bt.fit_collapsed(model, TRAIN.x, TRAIN.y).predict(TEST.x), TEST.y)
+
+
+@pytest.mark.filterwarnings("error")
+def test_under_an_extreme_prior_the_choice_is_quiet_or_a_clear_error():
+    data, options = (HELMET.x, HELMET.y), {"steps": 1, "warn": False}
+    assert bt.fit_map(bt.BNN((1, 4, 1), prior_sd=30.0), *data, **options).chosen
+    with pytest.raises(FloatingPointError, match="noise_sd cannot be chosen"):
+        bt.fit_map(bt.BNN((1, 4, 1), prior_sd=1e150, activation="relu"), *data, **options)
