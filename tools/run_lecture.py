@@ -30,7 +30,7 @@ METADATA = {
     "language_info": {"name": "python", "pygments_lexer": "ipython3"},
 }
 # tqdm redraws its line after a carriage return.
-PROGRESS_BAR = re.compile(r"\r[^\r\n]*(?:it/s|s/it|step/s|s/step|%\|)[^\r\n]*\n?|\r *(?=\r|$)")
+PROGRESS_BAR = re.compile(r"\r[^\r\n]*(?:it/s|s/it|step/s|s/step|%\|)[^\r\n]*\n?|\r *(?=\r|$)|\r")
 # About what a slide holds, in lines of text.
 SLIDE_LINES = 15
 PICTURE_LINES = 11
