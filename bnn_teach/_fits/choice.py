@@ -13,6 +13,7 @@ import autograd.numpy as np
 from numpy.random import Generator, default_rng
 
 from .. import snis, train
+from .._parts import support_of
 from ..adam import adam_step
 from ..arrays import Array
 from ..gaussian import Layerwise, MeanField
@@ -89,10 +90,10 @@ def bound_like_a_choice(hyper: Hyperparameters, problem: Problem) -> None:
 
 def _targets(model: BNN, y: Array) -> Array:
     """(N, C): a column for each class, or else one."""
-    likelihood, y = model.likelihood, y.astype(float)[:, None]
-    if likelihood.support in ("counts", "positive"):
-        return np.log(y + 0.5 * (likelihood.support == "counts"))
-    if likelihood.support == "labels" or hasattr(likelihood, "probs"):
+    support, y = support_of(model.likelihood), y.astype(float)[:, None]
+    if support in ("counts", "positive"):
+        return np.log(y + 0.5 * (support == "counts"))
+    if support == "labels":
         return np.where(y == np.unique(y), LOGIT, -LOGIT)
     return y
 

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.random import default_rng
 
 from .. import _checks as checks, last_layer, snis
-from ..arrays import Array, Seed, Weights, log_sum_exp
+from ..arrays import Array, Seed, Weights
+from ..gaussian import Layerwise
 from ..network import BNN, CHUNK
 from .choice import choose
 from .fit_warnings import review
@@ -35,8 +36,7 @@ class CollapsedFit(SampleFit):
 
     def log_evidence(self) -> float:
         """The log of the mean weight, in nats and the user's units."""
-        log_weights = self.history["objective"]
-        log_mean = log_sum_exp(log_weights, 0) - math.log(len(log_weights))
+        log_mean, _ = snis.snis(self.history["objective"])
         return float(self.scales.log_density(log_mean, self.rows))
 
     def predict(self, x: Any, *, samples: int | None = None, seed: Seed = 0) -> Any:
@@ -123,7 +123,7 @@ class _Draws:
 
     def __init__(self, problem: Problem, samples: int) -> None:
         self.model, self.x, self.y = problem.working, problem.x, problem.y
-        *self.hidden, self.last = self.model.prior
+        self.hidden, self.last = Layerwise(self.model.prior[:-1]), self.model.prior[-1]
         numbers = self.model.size + len(self.y) * max(self.model.layers)
         self.size = int(np.clip(CHUNK // numbers, 1, 500))
         self.sizes = np.diff([*range(0, samples, self.size), samples])
@@ -156,8 +156,8 @@ class _Draws:
         return [np.concatenate(layer) for layer in zip(*parts, strict=True)]
 
     def _chunk(self, index: int) -> Weights:
-        rng, size = default_rng([self.seed, 1 + index]), self.sizes[index]
-        return [p.sample(rng.standard_normal((size, *p.mean.shape))) for p in self.hidden]
+        rng = default_rng([self.seed, 1 + index])
+        return self.hidden.sample(self.hidden.noise(self.sizes[index], rng))
 
 
 def _ess(log_weights: Array) -> float:

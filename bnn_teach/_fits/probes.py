@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -43,11 +42,16 @@ def check_parts(model: BNN, y: Array, differentiated: bool, warn: bool) -> None:
 
 
 def agrees_with_forward(model: BNN, name: str) -> bool:
-    """Whether "forward_lrt" or "propagate" computes the same network as a subclass's `forward`."""
+    """Whether "forward_lrt", "propagate" or "features" agrees with a subclass's `forward`."""
     weights = to_layers(probe_values(model.size)[0, 0], model.shapes)
     x, depth = probe_values(model.layers[0])[0], len(weights)
     if name == "propagate":
         outputs = model.propagate(x, lambda index, h: dense_layer(h, weights[index]))
+    elif name == "features":
+        try:
+            outputs = last_layer.features(model, weights[:-1], x) @ weights[-1]
+        except ValueError:  # a subclass may count on the outputs' shape
+            return False
     else:
         certain = [MeanField(w, np.full_like(w, -100)) for w in weights]
         outputs = model.forward_lrt(certain, x, depth * [np.zeros((1, 1, 1))])
@@ -66,20 +70,11 @@ def check_pass(model: BNN, name: str, method: str) -> None:
 
 def check_collapsible(model: BNN, advice: str) -> None:
     """Refuse a model whose last layer is not lecture 03's linear model."""
-    *hidden, last = to_layers(probe_values(model.size)[0, 0], model.shapes)
-    x = probe_values(model.layers[0])[0]
-
-    def is_linear_in_last_layer() -> bool:
-        with suppress(ValueError):  # a subclass may count on the outputs' shape
-            outputs = last_layer.features(model, hidden, x) @ last
-            return np.allclose(outputs, model.forward([*hidden, last], x), equal_nan=True)
-        return False
-
     if type(model.likelihood) is not Gaussian:
         need = f"the Gaussian likelihood, not {model.likelihood}"
     elif model.prior_family != "gaussian":
         need = "prior_family='gaussian'"
-    elif type(model) is not BNN and not is_linear_in_last_layer():
+    elif type(model) is not BNN and not agrees_with_forward(model, "features"):
         need = f"outputs that are the last layer's, which {type(model).__name__} changes"
     else:
         return

@@ -113,13 +113,8 @@ def match_columns(x: Any, wanted: tuple[str, ...]) -> Any:
     given = column_names(x)
     if not wanted or not given or given == wanted:
         return x
-    if set(wanted).isdisjoint(given):
-        numbered = any(names == tuple(map(str, range(len(names)))) for names in (wanted, given))
-        if not numbered and len(given) == len(wanted):
-            raise ValueError(
-                f"The fit saw the columns {wanted}, but x has {given}. Rename the columns, or "
-                "pass an array to take them in order."
-            )
+    numbered = any(names == tuple(map(str, range(len(names)))) for names in (wanted, given))
+    if set(wanted).isdisjoint(given) and (numbered or len(given) != len(wanted)):
         return x
     if unclear := [name for name in wanted if (given.count(name), wanted.count(name)) != (1, 1)]:
         raise ValueError(

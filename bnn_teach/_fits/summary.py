@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._parts import brief
+from ..network import prior_sds
 from .unstated import noise_of
 
 
@@ -43,7 +44,8 @@ def _numbers(fit: Any) -> dict[str, str]:
         numbers[name] = f"{value:.3g}"
         if name in noise_of(model):
             numbers[name] = f"{value * scales.y_sd:.3g} in the units of y"
-    sds = [np.sqrt(np.mean(p.variance) * (len(p.mean) - 1)) for p in model.prior]
+    each = prior_sds(model, [layer.log_variance for layer in model.prior])
+    sds = [np.sqrt(np.mean(sd**2)) for sd in each]
     sds[-1] *= scales.y_sd
     texts = [f"{sd:.3g}" for sd in sds]
     if model.likelihood.support == "real":
