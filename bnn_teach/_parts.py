@@ -95,6 +95,8 @@ def check_data(model: Any, x: Any, y: Any) -> tuple[Array, Array]:
 
 
 def _is_text(y: Any) -> bool:
+    if isinstance(y, np.ndarray) and y.dtype.kind in "biuf":  # log_joint comes here at every step
+        return False
     return any(isinstance(v, str) and not v.isdigit() for v in np.array(y, object).flat)
 
 

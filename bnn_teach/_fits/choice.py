@@ -79,12 +79,14 @@ def to_refine(problem: Problem) -> set[str]:
 
 def bound_like_a_choice(hyper: Hyperparameters, problem: Problem) -> None:
     """For `fit_prior`, which learns what is unstated by its own estimator."""
+    if not (names := unstated(problem.model)):
+        return
     layers, y, targets = problem.model.layers, problem.y, _targets(problem.model, problem.y)
-    _refuse_unless_choosable(problem, unstated(problem.model), targets)
-    if len(layers) > 2 and "prior_sd" in problem.chosen:
+    _refuse_unless_choosable(problem, names, targets)
+    if len(layers) > 2 and "prior_sd" in names:
         top = math.log((LARGEST_LAST_SD * _size(targets)) ** 2 / layers[-2])
         hyper.bounds["prior_log_variance", len(layers) - 2] = -np.inf, top
-    if len(layers) > 2 and "noise_sd" in problem.chosen:
+    if len(layers) > 2 and "noise_sd" in names:
         hyper.bounds["noise_log_variance", 0] = 2 * math.log(LEAST_NOISE * y.std()), np.inf
 
 
