@@ -171,7 +171,7 @@ def _ess(log_weights: Array) -> float:
 
 def _is_trusted(ess: float, samples: int | None, most: int) -> bool:
     """If not, it is an error; or a warning, if the user chose the number of samples."""
-    if ess > min(LEAST_ESS, 1 + 0.1 * (most - 1)):
+    if ess > (LEAST_ESS if samples is None else min(LEAST_ESS, 1 + 0.1 * (samples - 1))):
         return True
     message = (
         f"The effective sample size (ESS) is only {ess:.1f} of {most:,}, too low to trust. Hidden "

@@ -88,3 +88,10 @@ def test_it_saves_starts_other_fits_and_keeps_the_users_units(tmp_path):
 def test_another_likelihood_is_pointed_to_the_fits_that_take_it():
     with pytest.raises(ValueError, match="not Poisson.*fit_laplace"):
         bt.fit_collapsed(bt.BNN((1, 2, 1), likelihood=bt.Poisson()), [0, 1], [2, 3])
+
+
+def test_the_least_ess_holds_where_many_rows_allow_few_samples(monkeypatch):
+    monkeypatch.setattr("bnn_teach._fits.collapsed.MOST_SAMPLES_TIMES_ROWS", 200 * len(X))
+    monkeypatch.setattr("bnn_teach._fits.collapsed._ess", lambda log_weights: 25.0)
+    with pytest.raises(ValueError, match="only 25.0 of 200"):
+        bt.fit_collapsed(MODEL, X, Y)
