@@ -15,7 +15,7 @@ from .master import exercises, has_hidden_tests, read_master
 from .matching import Template
 from .rebuild import master_steps
 from .review import package_uses
-from .running.job import Job, Outcome, Step
+from .running.job import Job, Outcome, Step, words
 from .running.pool import Pool
 from .scores import earned, number
 
@@ -133,7 +133,7 @@ class Assignment:
                 replace(
                     step,
                     seconds=max(self.timeout, HEADROOM * own.seconds),
-                    expected=own.output if step.role == "check" else None,
+                    expected=words(own.output) if step.role == "check" else None,
                 )
             )
         return key, Job(ready, self.memory, files=self.files, preload=self.preload)
@@ -176,5 +176,5 @@ def files_named_in(source: str, folder: Path) -> list[str]:
 def try_master(path: Path, *, timeout: float, memory: float) -> None:
     """Raise ValueError unless the master gets full marks from its own checks."""
     assignment = Assignment(path, timeout=timeout, memory=memory)
-    with tempfile.TemporaryDirectory() as scratch, Pool(1, private=True) as pool:
+    with tempfile.TemporaryDirectory() as scratch, Pool() as pool:
         assignment.run_master(pool.run, Cache(Path(scratch)))

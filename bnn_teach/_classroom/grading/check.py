@@ -1,6 +1,5 @@
 """`bnn-teach check`: a student's own score, from their notebook as it stands."""
 
-import os
 import textwrap
 from itertools import groupby
 from pathlib import Path
@@ -11,14 +10,12 @@ from .code import bound_names, content, statements
 from .master import graded_cells
 from .notebook import FORMAT, Cell, Notebook, read_notebook
 from .running.job import Job, Outcome, Step
-from .running.pool import IN_A_RUN, Pool
+from .running.pool import Pool
 from .scores import earned, number, plural
 
 
 def check(path: Path, *, timeout: float, memory: float) -> bool:
     """Print the score and the hints, and return whether every visible check passed."""
-    if os.environ.get(IN_A_RUN):  # by a cell of the notebook that is being checked
-        return True
     notebook = read_notebook(path)
     graded = _graded_cells(notebook, path)
     checks = [entry for entry in graded if entry["kind"] != "manual" and _runs(entry)]
@@ -108,8 +105,9 @@ def _run(
         for n, cell in cells.items()
         if n <= max(places, default=0)
     ]
-    with Pool(1, private=False) as pool:
-        results = pool.run(Job(steps, memory, lenient=False, folder=str(folder), alone=True))
+    files = files_named_in("\n".join(step.source for step in steps), folder)
+    with Pool() as pool:
+        results = pool.run(Job(steps, memory, files, alone=True))
     others = []
     for step, outcome in zip(steps, results, strict=True):
         if step.role == "check":

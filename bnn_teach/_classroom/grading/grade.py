@@ -100,10 +100,10 @@ def _run(
     picture_folder, results = folder.path / "answers", {}
     counts = {RAN: 0, REUSED: 0, NOT_RUN: 0}
     # In this order: the pool closes first, which releases the threads that wait on it.
-    with ThreadPoolExecutor(size) as threads, Pool(size, private=True) as pool:
+    with ThreadPoolExecutor(size) as threads, Pool() as pool:
         assignment.run_master(pool.run, cache)
         folder.save()
-        runs = run_class(students, assignment, cache, pool, threads)
+        runs = run_class(students, assignment, cache, pool, threads, size)
         for how, bare, rebuilt, outcomes in tqdm(runs, "Grading", len(students), unit="student"):
             results[bare.student] = fill_in(bare, rebuilt, outcomes, assignment, picture_folder)
             counts[how] += 1

@@ -24,12 +24,13 @@ def run_class(
     cache: Cache,
     pool: Pool,
     threads: ThreadPoolExecutor,
+    size: int,
 ) -> Iterator[Run]:
     """Reads a few notebooks ahead of the workers, so that memory does not grow with the class."""
     waiting = deque((student, False) for student in students)  # who, and whether to run alone
     running: dict[Future[list[Outcome]], tuple[str, Result, Rebuilt, bool]] = {}
     while waiting or running:
-        while waiting and len(running) < (1 if waiting[0][1] else 2 * pool.size):
+        while waiting and len(running) < (1 if waiting[0][1] else 2 * size):
             student, alone = waiting.popleft()
             row, rebuilt = choose_attempt(student, assignment)
             if not (rebuilt and rebuilt.steps):

@@ -150,9 +150,8 @@ def released(master, folder):
 class InThisProcess(nullcontext):
     """In place of the pool, for tests of what happens after the notebooks have run."""
 
-    def __init__(self, size, private):
+    def __init__(self):
         super().__init__(self)
-        self.size = size
 
     def run(self, job):
         variables, outcomes = {"print": lambda *_: None}, []

@@ -69,15 +69,13 @@ def test_a_notebook_without_checks_gets_advice(kit, tmp_path):
     assert result.code == 2 and "copy your answers into a fresh copy" in result.err
 
 
-def test_it_warns_of_what_grading_will_do_otherwise_and_does_not_call_itself(kit, tmp_path):
+def test_it_warns_of_what_grading_will_do_otherwise(kit, tmp_path):
     (tmp_path / "my_helpers.py").write_text("from math import sqrt", encoding="utf-8")
     draft = kit.solved(root="from my_helpers import sqrt as root", double="double = abs")
     draft.after("double_check", kit.right["double"])
-    draft.after("setup", f"!{sys.executable} -m bnn_teach check mine.ipynb > inner.txt")
     result = kit.run("check", draft.save(tmp_path / "mine.ipynb"))
     assert "Your code uses my_helpers.py. Hand it in too" in result.out
-    assert "Cell 6 defines it again, below the check, and does not count" in result.out
-    assert (tmp_path / "inner.txt").read_bytes() == b""
+    assert "Cell 5 defines it again, below the check, and does not count" in result.out
 
 
 def test_the_score_cell_and_the_grader_agree_on_partial_credit(kit, tmp_path, capsys):

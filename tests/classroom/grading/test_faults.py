@@ -56,12 +56,14 @@ def test_a_full_disk_costs_only_the_notebook_that_filled_it(tmp_path, monkeypatc
     (tmp_path / "file").write_bytes(bytes(written))
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=0))
     if not written:
-        assert watcher.breach(1e9) is None and watcher.disk_was_full
+        assert watcher.enforce(1e9) is None and watcher.disk_was_full
     elif alone:
-        assert watcher.breach(1e9).error == DISK_LIMIT
+        with pytest.raises(watch.Stopped) as stop:
+            watcher.enforce(1e9)
+        assert stop.value.outcome.error == DISK_LIMIT
     else:
         with pytest.raises(MachineFault):
-            watcher.breach(1e9)
+            watcher.enforce(1e9)
 
 
 def test_a_second_grader_is_told_of_the_first(kit, tmp_path):
@@ -87,7 +89,3 @@ def test_a_containers_limits_decide_the_number_of_workers(tmp_path, monkeypatch,
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text, encoding="utf-8")
     assert machine.default_jobs(2000, tmp_path) == jobs
-
-
-def test_the_installed_libraries_are_among_those_tried():
-    assert machine.untested_libraries() == []

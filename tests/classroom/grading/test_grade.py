@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 from bnn_teach._classroom.grading.cache import Cache
-from bnn_teach._classroom.grading.running import pool
+from bnn_teach._classroom.grading.running import run
 
 FROZEN = Path(__file__).parent / "written_by_0.1.zip"
 SCRIPT = "<script>alert(1)<script>"
@@ -199,7 +199,7 @@ def test_an_interrupted_run_leaves_no_kernel_and_goes_on_where_it_stopped(kit, t
     try:
         wait_until(lambda: started.exists() and len(list(out.glob("cache/*.json"))) > 2)
         children = command.children(recursive=True)
-        assert len(children) >= 2  # a worker and its kernel
+        assert len(children) >= 2  # a starter and its kernel
     finally:
         command.send_signal(getattr(signal, name))
     if command.wait(300) != 130:
@@ -211,19 +211,19 @@ def test_an_interrupted_run_leaves_no_kernel_and_goes_on_where_it_stopped(kit, t
     assert [row["score"] for row in kit.rows(out / "grades.csv")] == ["10", "10"]
 
 
-def test_a_lost_worker_costs_nobody_a_score_and_is_not_remembered(kit, tmp_path, monkeypatch):
-    real = pool._Worker.run
+def test_a_lost_starter_costs_nobody_a_score_and_is_not_remembered(kit, tmp_path, monkeypatch):
+    real = run.Run.outcomes
 
-    def dies_on_ada(worker, job):
-        if any("# ada" in step.source for step in job.steps):
-            worker.process.kill()
-        return real(worker, job)
+    def dies_on_ada(this):
+        if any("# ada" in step.source for step in this.job.steps):
+            this.starter.process.kill()
+        return real(this)
 
     kit.solved(choice="choice = 'b'  # ada").save(tmp_path / "in" / "ada.ipynb")
     kit.solved().save(tmp_path / "in" / "bob.ipynb")
     words = ("grade", kit.path, tmp_path / "in", "--out", tmp_path / "out", "--jobs", 1)
     with monkeypatch.context() as patch:
-        patch.setattr(pool._Worker, "run", dies_on_ada)
+        patch.setattr(run.Run, "outcomes", dies_on_ada)
         assert kit.run(*words).code == 1
     ada, bob = kit.rows(tmp_path / "out" / "grades.csv")
     assert (ada["score"], bob["score"]) == ("", "10") and "not graded" in ada["status"]

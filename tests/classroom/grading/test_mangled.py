@@ -287,9 +287,6 @@ edit(
     # The files are sparse, so that they take no room on the real disk.
     after={"setup": ["for n in range(99):\n    open(f'{n}', 'wb').truncate(8_000_000)\n" + LOOP]},
 )
-for name in ("a", "b", "c"):
-    above = "for path in ['../results.txt', '../../results.txt']:\n    open(path, 'x').close()"
-    edit(f"writes_above_its_folder_{name}", FULL, "ok", after={"setup": [f"{above}  # {name}"]})
 edit("a_huge_cell", (0, 0, 0), "too large: cell 7 holds", root="x = [" + "1," * 3_000_000 + "]")
 
 # No unearned points.

@@ -1,9 +1,8 @@
 """Run a list of cells under nbval, within limits.
 
-pool        in the command's process: hands jobs to workers
-worker      a process with no secrets in its environment; starts and watches each kernel
-kernel      a process with IPython's shell, where the student's code runs
-judge       in the worker: nbval, which gives the verdict on what each cell showed
+pool, run   in the command's process: a kernel for each notebook, and another after each stop
+judge       nbval, which sends each cell to the kernel and gives the verdict
 watch       the limits, and whose fault it is when one is reached
-machine     how many workers fit, and which libraries have been tried
+starter     a process with no secrets, from which each kernel starts
+kernel      an ipykernel, where the student's code runs
 """

@@ -1,12 +1,13 @@
-"""What is sent to a worker, and what comes back."""
+"""What is to be run, and how it ended."""
 
-import json
-from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+import re
+from dataclasses import dataclass, field
+from typing import Literal
+
+from bnn_teach._files import digest
 
 # "check": all of it must run. "given": the master's other code. "student": the student's code.
 Role = Literal["check", "given", "student"]
-Message = tuple[str, dict[str, Any]]  # one output of a cell: Jupyter's type and content
 # What a check's cell shows once its last statement has run: the evidence for its points.
 REACHED_THE_END = "reached the end"
 
@@ -32,7 +33,7 @@ class Step:
     seconds: float = 30.0
     grade_id: str = ""
     public: str | None = None  # the lines that a traceback may quote; None means all
-    expected: str | None = None  # what a check printed in the master
+    expected: str | None = None  # the `words` that a check printed in the master
     keeps: list[str] = field(default_factory=list)  # names to remember after it has run
     restores: list[str] = field(default_factory=list)  # remembered names to put back first
     added: bool = False  # a cell of the student's own
@@ -68,16 +69,12 @@ class Outcome:
 class Job:
     steps: list[Step]
     memory: float  # megabytes
-    lenient: bool = True  # outside checks, go on to the next statement after an error
-    folder: str | None = None  # where to run; None for a new scratch folder
-    files: list[str] = field(default_factory=list)  # copied into the scratch folder
+    files: list[str] = field(default_factory=list)  # the master's, copied into the run's folder
+    handed_in: dict[str, bytes] = field(default_factory=dict)  # the student's, by their path there
     preload: list[str] = field(default_factory=list)  # modules that the kernel will import
     alone: bool = False  # no other notebook is running
 
-    def to_json(self) -> str:
-        return json.dumps(asdict(self))
 
-    @staticmethod
-    def from_json(text: str) -> "Job":
-        fields = json.loads(text)
-        return Job(**fields | {"steps": [Step(**step) for step in fields["steps"]]})
+def words(printed: str) -> str:
+    """A digest of it without numbers or spacing: right answers differ in their last digits."""
+    return digest(re.sub(r"[-+]?\d[\d.]*(e[-+]?\d+)?( ?([nuµμm]?s|min)\b)?|\s", "", printed))

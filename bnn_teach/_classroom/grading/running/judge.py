@@ -1,61 +1,79 @@
-"""nbval's verdict on one cell. It uses private parts of nbval: see `machine.TESTED`."""
+"""nbval runs each cell in the kernel, and gives the verdict.
 
+pytest is set up once, and the kernel is ours to start and watch. Both need nbval's inner classes,
+which is why pyproject.toml holds it to one version.
+"""
+
+import io
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable
 from contextlib import redirect_stdout
+from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from typing import Any
+
+from .job import CRASH, OTHER_OUTPUT, REACHED_THE_END, Outcome, Step
+
+# nbformat imports jsonschema, which spends over a second on this optional parser of URLs.
+sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
 
 import nbformat
 import nbval.plugin
 import pytest
+import zmq
+from jupyter_client.connect import ConnectionFileMixin
+from nbval.kernel import RunningKernel
 
-from .job import CRASH, OTHER_OUTPUT, REACHED_THE_END, Message, Outcome, Step
-
-# Right answers differ in their last digits, and a check may print a time.
-NOT_COMPARED = r"[-+]?\d[\d.]*(e[-+]?\d+)?( ?([nuµμm]?s|min)\b)?|\s"
-
-
-class Replay:
-    """In place of nbval's handle on a kernel: the cell has run, and these were its messages."""
-
-    def __init__(self, messages: list[Message]) -> None:
-        self.messages: Iterator[Message] = iter(
-            [*messages, ("status", {"execution_state": "idle"})]
-        )
-
-    def get_message(self, stream: str, timeout: float | None = None) -> dict[str, Any]:
-        kind, content = next(self.messages)
-        return {"msg_type": kind, "content": content, "parent_header": {"msg_id": None}}
-
-    def is_alive(self) -> bool:
-        return True
-
-    def _nothing(self, *args: Any, **kwargs: Any) -> None:
-        pass
-
-    execute_cell_input = await_reply = await_idle = _nothing
+WAIT_MS, MAX_MESSAGE_BYTES = 20, 100_000_000
 
 
-class Judge:
+@cache
+def pytest_session() -> pytest.Session:
     """Setting pytest up takes longer than most homework does, so one session serves a class."""
+    sessions = []
 
-    def __init__(self) -> None:
-        options = ["--nbval-lax", "--noconftest", "--assert=plain", "-s", "-c", os.devnull]
-        with redirect_stdout(sys.stderr):
-            pytest.main([*options, "-p", "no:cacheprovider"], plugins=[nbval.plugin, self])
+    class Keeper:
+        @pytest.hookimpl(tryfirst=True)
+        def pytest_collection(self, session: pytest.Session) -> bool:
+            sessions.append(session)
+            return True
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_collection(self, session: pytest.Session) -> bool:
-        path = Path("run.ipynb").absolute()  # it is never opened
-        self.notebook: Any = nbval.plugin.IPyNbFile.from_parent(session, path=path)
-        self.notebook.sanitize_patterns[NOT_COMPARED] = ""
-        self.ignored = {*self.notebook.skip_compare}
-        return True
+    options = ["--nbval-lax", "--noconftest", "--assert=plain", "-s", "-c", os.devnull]
+    options += ["-p", "no:cacheprovider", "-p", "no:faulthandler", "-p", "no:unraisableexception"]
+    with pytest.MonkeyPatch.context() as patch, redirect_stdout(io.StringIO()):
+        patch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+        patch.setenv("PYTEST_ADDOPTS", "")
+        pytest.main(options, plugins=[nbval.plugin, Keeper()])
+    return sessions[0]
 
-    def verdict(self, step: Step, messages: list[Message]) -> Outcome:
-        self.notebook.kernel = Replay(messages)
+
+class Judge(RunningKernel):
+    """nbval's handle on one kernel. It calls `look` while it waits, which raises at a limit."""
+
+    def __init__(self, address: dict[str, Any], look: Callable[[], None]) -> None:
+        self.notebook: Any = nbval.plugin.IPyNbFile.from_parent(
+            pytest_session(), path=Path("homework.ipynb").absolute()
+        )
+        self.notebook.kernel, self.look = self, look
+        self.ignored = set(self.notebook.skip_compare)
+        peer: Any = ConnectionFileMixin()
+        self.context = peer.context = zmq.Context()
+        self.context.setsockopt(zmq.MAXMSGSIZE, MAX_MESSAGE_BYTES)
+        peer.load_connection_info(address)
+        self.session = peer.session
+        self.shell, self.iopub = peer.connect_shell(), peer.connect_iopub()
+
+    def wait_until_heard(self) -> None:
+        """What a kernel publishes is lost until our subscription has reached it."""
+        while not self.iopub.poll(WAIT_MS // 4):
+            self.session.send(self.shell, "kernel_info_request", {})
+            self.iopub.poll(WAIT_MS)
+            self.look()
+
+    def run(self, step: Step) -> Outcome:
+        self.step = step
         self.notebook.skip_compare = self.ignored | ({"stdout"} if step.expected is None else set())
         # Nothing in the cell, such as a marker in a comment, may skip it or excuse its error.
         options = {"skip": False, "check_exception": False, "check": step.role == "check"}
@@ -68,7 +86,33 @@ class Judge:
             return _failure(item.test_outputs)
         printed = "".join(out.text for out in item.test_outputs if out.output_type == "stream")
         ends = [out for out in item.test_outputs if out.output_type == "display_data"]
-        return Outcome(output=printed, value=ends[-1].metadata.get("value") if ends else None)
+        value = ends[-1].metadata.get("value") if ends else None
+        return Outcome(output=printed, value=None if value is None else max(0.0, float(value)))
+
+    def execute_cell_input(self, cell_input: str, allow_stdin: bool = False) -> str:
+        content = {"code": cell_input, "silent": False, "store_history": False}
+        content |= {"allow_stdin": allow_stdin, "stop_on_error": False}
+        request = self.session.send(
+            self.shell, "execute_request", content, metadata={"step": asdict(self.step)}
+        )
+        return str(request["header"]["msg_id"])
+
+    def await_reply(self, msg_id: str, timeout: float | None = None) -> None:
+        """Go straight on to the outputs: a progress bar's messages would overflow their queue."""
+
+    def get_message(self, stream: str, timeout: float | None = None) -> dict[str, Any]:
+        while True:
+            self.look()
+            if self.iopub.poll(WAIT_MS):
+                message = self.session.recv(self.iopub)[1]
+                if message["msg_type"] in ("status", "stream", "display_data", "error"):
+                    return dict(message)
+
+    def is_alive(self) -> bool:
+        return True
+
+    def stop(self) -> None:
+        self.context.destroy(linger=0)
 
 
 def _as_saved(step: Step) -> nbformat.NotebookNode:
@@ -85,7 +129,7 @@ def _as_saved(step: Step) -> nbformat.NotebookNode:
 def _failure(outputs: list[Any]) -> Outcome:
     for out in outputs:
         if out.output_type == "error":
-            return Outcome(out.ename or "Error", out.evalue, "\n".join(out.traceback))
+            return Outcome(str(out.ename or "Error"), str(out.evalue), "\n".join(out.traceback))
     if any(out.output_type == "display_data" for out in outputs):
         return Outcome(OTHER_OUTPUT, "The check did not print what it prints for a right answer.")
     return Outcome(CRASH, "The check did not run to its end.")

@@ -1,56 +1,43 @@
-"""The kernel that runs a notebook: IPython, made to report one plain result for each cell.
-
-It is Jupyter's shell, given its cells through a pipe: a whole Jupyter kernel, with its sockets and
-threads, costs more than the homework. It overrides parts of IPython: see `machine.TESTED`.
-"""
+"""An ipykernel, with the hooks that homework needs. Each request says which step it is."""
 
 import ast
-import builtins
-import getpass
 import io
-import json
-import multiprocessing
 import os
 import sys
-import threading
-from contextlib import redirect_stderr, redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager
 from multiprocessing.connection import Connection
-from types import FrameType, ModuleType, SimpleNamespace
+from pathlib import Path
+from types import FrameType, ModuleType
 from typing import Any
 
-from ipykernel.zmqshell import ZMQInteractiveShell
-from IPython.core.compilerop import CachingCompiler
-from IPython.core.displaypub import DisplayPublisher
-from IPython.core.error import StdinNotImplementedError
-from traitlets import Type
+from ipykernel.kernelapp import IPKernelApp
 from traitlets.config import Config
 
 from bnn_teach.homework.scoring import partial_credit, split_closing
 
 from ..code import is_definition, without_magics
 from .errors import describe
-from .job import REACHED_THE_END, Message, Step
+from .job import REACHED_THE_END, Step, words
 
 MAX_OUTPUT = 1_000_000  # characters kept of what a check prints
-MAX_FILE_BYTES = 200_000_000
+HOOKS = "__import__('IPython').get_ipython().meta.hooks"
 
 
-class CheckOutput(io.TextIOBase):
+class CheckOutput(io.StringIO):
     """Keeps what a check itself prints, and drops what the student's code prints."""
 
     encoding = "utf-8"
 
     def __init__(self, cells: dict[str, Step], room: int) -> None:
-        self.cells, self.room, self.kept = cells, room, io.StringIO()
-
-    def writable(self) -> bool:
-        return True
+        super().__init__()
+        self.cells, self.room = cells, room
 
     def write(self, text: str) -> int:
         frame: FrameType | None = sys._getframe()
         while self.room > 0:
             if frame is None:
-                self.room -= self.kept.write(text[: self.room])
+                self.room -= super().write(text[: self.room])
                 break
             cell = self.cells.get(frame.f_code.co_filename)
             if cell and cell.role == "student":
@@ -58,159 +45,109 @@ class CheckOutput(io.TextIOBase):
             frame = frame.f_back
         return len(text)
 
-
-class Compiler(CachingCompiler):
-    """Gives each cell a file name by which its frames can be traced back to it."""
-
-    def get_code_name(self, raw_code: str, transformed_code: str, number: int) -> str:
-        shell = Shell.instance()
-        name = f"<cell-{len(shell.cells)}>"
-        if shell.step:
-            shell.cells[name] = shell.step
-        return name
+    def close(self) -> None:
+        """It is read after the cell has ended."""
 
 
-class NoDisplay(DisplayPublisher):
-    def publish(self, *args: Any, **kwargs: Any) -> None:
-        pass
-
-    def clear_output(self, wait: bool = False) -> None:
-        pass
-
-    def set_parent(self, parent: Any) -> None:
-        pass
-
-
-class Shell(ZMQInteractiveShell):
-    """Errors are read from each cell's result, so no change to how they are shown hides one."""
-
-    display_pub_class: Any = Type(NoDisplay)
-    compiler_class: Any = Type(Compiler)
-    lenient = False
-    step: Step | None = None
-
-    def __init__(self, **kwargs: Any) -> None:
-        self.cells: dict[str, Step] = {}
+class Hooks(ast.NodeTransformer):
+    def __init__(self, kernel: Any) -> None:
+        self.kernel, self.pid, shell = kernel, os.getpid(), kernel.shell
+        self.cells: dict[str, Step] = {}  # by the file name in their frames
         self.kept: dict[str, Any] = {}
         self.errors: list[BaseException] = []
-        self.messages: list[Message] = []
-        self.depth = 0
-        super().__init__(**kwargs)
+        self.running = self.to_rewrite = None
+        shell.meta.hooks = self
+        shell.events.register("pre_run_cell", self.before)
+        shell.events.register("post_run_cell", self.after)
+        shell.ast_transformers.append(self)
+        # Nobody looks, so draw nothing. `after` reports the error, without a hidden check's lines.
+        shell.display_formatter.active_types = []
+        shell.display_pub.publish = shell.showtraceback = shell.showsyntaxerror = _nothing
         # A cell that restarts the kernel, as is usual after installing something, does nothing.
-        self.kernel = SimpleNamespace(do_shutdown=lambda restart=False: None)
-        assert self.display_formatter
-        self.display_formatter.active_types = []  # nobody looks, so draw nothing
+        kernel.do_shutdown = shell.enable_gui = _nothing
+        shell.ask_exit = lambda: sys.exit("exit() was called")
+        shell.system = shell.system_raw  # which needs no terminal
 
-    def run_step(self, step: Step) -> list[Message]:
-        self.step, self.errors, self.messages = step, [], []
-        self.user_ns.update({name: self.kept[name] for name in step.restores if name in self.kept})
-        output: Any = CheckOutput(self.cells, MAX_OUTPUT if step.role == "check" else 0)
-        nowhere: Any = CheckOutput(self.cells, 0)
-        with redirect_stdout(output), redirect_stderr(nowhere):
-            self.run_cell(step.source)
-        self.step = None
-        self._keep(step.keeps)
-        if printed := output.kept.getvalue():
-            self.messages.append(("stream", {"name": "stdout", "text": printed}))
-        if self.errors:
-            self.messages.append(("error", describe(self.errors[0], self.cells)))
-        return self.messages
+    def before(self, cell: Any) -> None:
+        if self.running:  # a magic runs one cell inside another
+            return
+        self.step = step = Step(**self.kernel.get_parent("shell")["metadata"]["step"])
+        self.running, self.to_rewrite, self.errors = cell, cell, []
+        os.environ["IPYKERNEL_CELL_NAME"] = name = f"<cell-{len(self.cells)}>"
+        self.cells[name] = step
+        self.kernel.shell.push({n: self.kept[n] for n in step.restores if n in self.kept})
+        sys.stdout = self.output = CheckOutput(self.cells, MAX_OUTPUT * (step.role == "check"))
+        sys.stderr = CheckOutput(self.cells, 0)
 
-    def run_cell(self, *args: Any, **kwargs: Any) -> Any:
-        """A magic may run a cell inside another."""
-        self.depth += 1
+    def visit_Module(self, module: ast.Module) -> ast.Module:
+        """A check says when it has reached its end. Any other cell goes on after an error."""
+        if not self.to_rewrite:  # this is the code under a magic
+            return module
+        self.to_rewrite = None
+        body = [n for n in module.body if is_definition(n) or not self.step.definitions_only]
+        if self.step.role == "check":
+            report: Any = ast.parse(f"{HOOKS}.report_the_end(None)").body[0]
+            body, report.value.args[0] = split_closing(body)
+            return ast.Module([*body, report], [])
+        return ast.Module(list(map(_guarded, body)), [])
+
+    @contextmanager
+    def noting_errors(self) -> Iterator[None]:
         try:
-            result = super().run_cell(*args, **kwargs)
-        finally:
-            self.depth -= 1
-        self._note_error(result)
-        return result
+            yield
+        except BaseException as error:
+            self.errors = self.errors or [error]
 
-    async def run_ast_nodes(
-        self, nodelist: Any, cell_name: str, interactivity: str = "", *args: Any, **kwargs: Any
-    ) -> bool:
-        run, step = super().run_ast_nodes, self.step
-        if step and step.definitions_only:
-            nodelist = [node for node in nodelist if is_definition(node)]
-        if step and step.role == "check":
-            nodelist = _ending_in_a_report(nodelist) if self.depth == 1 else nodelist
-        elif self.lenient:
-            for node in nodelist:
-                if await run([node], cell_name, "none", *args, **kwargs):
-                    self._note_error(kwargs["result"])
-            return bool(self.errors)
-        return bool(await run(nodelist, cell_name, "none", *args, **kwargs))
-
-    def report_end_of_check(self, value: object) -> None:
-        assert self.step
+    def report_the_end(self, value: object) -> None:
         points = partial_credit(value, without_magics(self.step.source))
-        data = {"text/plain": REACHED_THE_END}
-        self.messages.append(("display_data", {"data": data, "metadata": {"value": points}}))
+        self._send("display_data", data={"text/plain": REACHED_THE_END}, metadata={"value": points})
 
-    def _keep(self, names: list[str]) -> None:
-        for name in self.user_ns.keys() & names:
-            value = self.user_ns[name]
+    def after(self, result: Any) -> None:
+        if os.getpid() != self.pid:  # the cell has forked
+            os._exit(0)
+        self.errors += [e for e in (result.error_before_exec, result.error_in_exec) if e]
+        if result.info is not self.running:
+            return
+        self.running, variables = None, self.kernel.shell.user_ns
+        for name in variables.keys() & self.step.keeps:
+            value = variables[name]
             # Which library `np` stands for is part of the student's answer.
             if not isinstance(value, ModuleType) or value.__name__.startswith("bnn_teach"):
                 self.kept[name] = value
+        printed = self.output.getvalue().encode("utf-8", "replace").decode("utf-8")
+        if text := printed if self.step.expected is None else words(printed):
+            self._send("stream", name="stdout", text=text)
+        if self.errors:
+            self._send("error", **describe(self.errors[0], self.cells))
 
-    def _note_error(self, result: Any) -> None:
-        for error in (result.error_before_exec, result.error_in_exec):
-            if error is not None and not self.errors:
-                self.errors.append(error)
-
-    def showtraceback(self, *args: Any, **kwargs: Any) -> None:
-        pass
-
-    showsyntaxerror = showindentationerror = enable_gui = showtraceback
-
-    def ask_exit(self) -> None:
-        raise SystemExit("exit() was called")
+    def _send(self, kind: str, **content: Any) -> None:
+        self.kernel.send_response(self.kernel.iopub_socket, kind, content)
 
 
-def _ending_in_a_report(nodes: list[ast.stmt]) -> list[ast.stmt]:
-    """Add a last statement that says so, and hands over the value of a closing expression."""
-    report: Any = ast.parse("__import__('IPython').get_ipython().report_end_of_check(None)").body[0]
-    body, closing = split_closing(nodes)
-    report.value.args = [closing]
-    return [*body, ast.fix_missing_locations(report)]
+def _guarded(statement: ast.stmt) -> ast.stmt:
+    if isinstance(statement, ast.ImportFrom) and statement.module == "__future__":
+        return statement
+    guard: Any = ast.parse(f"with {HOOKS}.noting_errors(): pass").body[0]
+    guard.body = [statement]
+    return guard
 
 
-def serve(pipe: Connection, steps: dict[int, Step], folder: str, lenient: bool) -> None:
-    """Run each step whose index comes through the pipe, and answer with its messages."""
-    os.chdir(folder)
+def _nothing(*args: Any, **kwargs: Any) -> None:
+    pass
+
+
+def serve(announce: Connection, own: Path) -> None:
+    """Send the kernel's address, and then run cells. `own` is a folder for its files."""
+    config = Config({"HistoryManager": {"enabled": False}})
+    config.InteractiveShell.ast_node_interactivity = "none"
+    app: Any = IPKernelApp.instance(config=config, connection_file=str(own / "kernel.json"))
     if sys.platform != "win32":
-        import resource
-
-        os.setsid()  # so that whatever the notebook starts can be stopped with it
-        for limit, size in [(resource.RLIMIT_CORE, 0), (resource.RLIMIT_FSIZE, MAX_FILE_BYTES)]:
-            hard = resource.getrlimit(limit)[1]
-            size = size if hard == resource.RLIM_INFINITY else min(size, hard)
-            resource.setrlimit(limit, (size, size))
-    threading.Thread(target=_leave_with_the_worker, daemon=True).start()
-    # As in Jupyter, a file in the folder cannot stand in for one of Python's own modules.
-    libraries = [i for i, path in enumerate(sys.path) if path.endswith("-packages")]
-    sys.path.insert(libraries[0] if libraries else 0, "")
-    builtins.input = getpass.getpass = _no_input
-    shell, pid = the_shell(), os.getpid()
-    shell.lenient = lenient
-    os.dup2(1, 2)  # until now, errors went to the worker's log
-    messages: list[Message] = []
-    while os.getpid() == pid:  # a cell may have forked
-        pipe.send_bytes(json.dumps(messages).encode())
-        messages = shell.run_step(steps[pipe.recv()])
-
-
-def the_shell() -> Shell:
-    """With no start-up files and no history. A worker that forks its kernels makes it for them."""
-    return Shell.instance(config=Config({"HistoryManager": {"enabled": False}}))
-
-
-def _no_input(*args: Any, **kwargs: Any) -> str:
-    raise StdinNotImplementedError("nobody can type an answer while a notebook is graded")
-
-
-def _leave_with_the_worker() -> None:
-    if worker := multiprocessing.parent_process():
-        worker.join()
-        os._exit(1)
+        app.transport, app.ip = "ipc", str(own / "k")
+    app.outstream_class = None
+    app.load_config_file = app.init_code = _nothing  # this machine's settings must not count
+    app.initialize([])
+    Hooks(app.kernel)
+    announce.send(app.get_connection_info() | {"key": app.session.key.decode()})
+    announce.close()
+    os.dup2(1, 2)  # until now, errors went to the starter's log
+    app.start()

@@ -1,22 +1,12 @@
-"""What this machine offers, and whether its libraries are ones that the grader has met."""
+"""How many notebooks this machine can run at once."""
 
 import math
 import os
 import re
 from contextlib import suppress
-from importlib.metadata import version
 from pathlib import Path
 
 import psutil
-
-# judge.py uses private parts of nbval, and kernel.py of IPython and ipykernel. No other file does.
-# For each: the first version that works, and the first that has not been tried.
-TESTED = {"nbval": ((0, 11), (0, 12)), "ipython": ((7, 34), (10,)), "ipykernel": ((6, 17), (8,))}
-
-
-def untested_libraries() -> list[str]:
-    found = {name: tuple(map(int, re.findall(r"\d+", version(name)))) for name in TESTED}
-    return [f"{n} {version(n)}" for n, (low, high) in TESTED.items() if not low <= found[n] < high]
 
 
 def default_jobs(memory: float, cgroup: Path = Path("/sys/fs/cgroup")) -> int:

@@ -1,9 +1,9 @@
-"""Measure a kernel and whatever it has started, and stop them all."""
+"""Measure a kernel and whatever it has started, and hold them to the limits."""
 
 import os
 import shutil
-import signal
 import sys
+import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +19,13 @@ MAX_WRITTEN, FULL, MUCH = 500e6, 1e6, 5e6
 
 # Only Linux tells a process that sleeps from one that queues. Elsewhere all waiting counts.
 SEES_SLEEP = sys.platform == "linux"
+
+
+class Stopped(Exception):
+    """The running cell must be given up."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome = outcome
 
 
 class Watch:
@@ -65,8 +72,11 @@ class Watch:
                 self.children.discard(child)
         return None if status == psutil.STATUS_ZOMBIE else used / 1e6
 
-    def breach(self, seconds: float) -> Outcome | None:
-        """Why the running cell must be given up, if it must."""
+    def enforce(self, seconds: float) -> None:
+        if outcome := self._breach(seconds):
+            raise Stopped(outcome)
+
+    def _breach(self, seconds: float) -> Outcome | None:
         used = self.look()
         if used is None:
             return self._in_doubt(CRASH, "Python itself stopped while this cell was running.")
@@ -74,7 +84,7 @@ class Watch:
             return Outcome(MEMORY_LIMIT, f"Stopped for using over {self.memory:g} MB of memory.")
         if self.written > MAX_WRITTEN:
             return Outcome(DISK_LIMIT, f"Stopped for writing over {MAX_WRITTEN / 1e6:g} MB.")
-        if shutil.disk_usage(self.room).free < FULL:
+        if shutil.disk_usage(tempfile.gettempdir()).free < FULL:
             if _size(self.room) - self.given > MUCH:
                 return self._in_doubt(DISK_LIMIT, "Stopped for filling the disk with files.")
             self.disk_was_full = True
@@ -93,9 +103,6 @@ class Watch:
     def kill(self) -> None:
         with suppress(psutil.Error):
             self.children.update(self.kernel.children(recursive=True))
-        if sys.platform != "win32":
-            with suppress(OSError):
-                os.killpg(self.kernel.pid, signal.SIGKILL)
         for process in (self.kernel, *self.children):
             with suppress(psutil.Error):
                 process.kill()
