@@ -26,7 +26,7 @@ MATHS = r"""$\arg\max_w \mathbf x \mine$ \begin{eqnarray} a &=& b \\ c &=& d \en
 
 def passes(pool, job):
     """No notebook is run: these tests are of the pages."""
-    return [Outcome(output='{"preload": [], "sources": []}')] * len(job.steps)
+    return [Outcome("PermissionError" if step.label == "probe" else "") for step in job.steps]
 
 
 @pytest.fixture(scope="module")

@@ -1,44 +1,27 @@
 """A master that has been run, and so knows what its checks print and how long they take."""
 
-import json
 import re
 import tempfile
-from collections.abc import Callable
 from dataclasses import asdict, replace
-from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 from bnn_teach._files import digest
 
-from .cache import Cache, contents_digest
+from .cache import Cache, contents_digest, libraries_digest
 from .master import exercises, has_hidden_tests, read_master
 from .matching import Template
 from .rebuild import master_steps
 from .review import package_uses
 from .running.job import Job, Outcome, Step, words
-from .running.pool import Pool
+from .running.pool import CONFINE_OWN_WORK, Pool
 from .scores import earned, number
 
 MASTER_SECONDS = 600.0
 HEADROOM = 5  # a student's cell always gets this many times what the master's took
-# Run last, to learn what a kernel imports: the libraries that are safe to load before a fork,
-# and the course's own source files, whose editing must lead to grading again.
-PROBE = """
-def _probe():
-    import json, os, sys
-    safe = ("numpy", "scipy", "autograd", "matplotlib", "pandas", "PIL", "bnn_teach")
-    preload, sources = [], []
-    for name, module in list(sys.modules.items()):
-        root, file = name.partition(".")[0], getattr(module, "__dict__", {}).get("__file__")
-        if root in safe:
-            preload.append(name)
-        if not isinstance(file, str) or file.startswith(os.path.realpath(os.environ["HOME"])):
-            continue
-        if root == "bnn_teach" or not ("-packages" in file or root in sys.stdlib_module_names):
-            sources.append(file)
-    print(json.dumps({"preload": preload, "sources": sources}))
-_probe()
-"""
+# Run last, to learn which of the libraries that are safe to load before a fork a kernel imports.
+SAFE = ("numpy", "scipy", "autograd", "matplotlib", "pandas", "PIL", "bnn_teach")
+IMPORTS = f"print(*(n for n in list(__import__('sys').modules) if n.partition('.')[0] in {SAFE}))"
 
 
 class Assignment:
@@ -62,46 +45,37 @@ class Assignment:
             if len(line.strip()) > 10 and line.strip() not in shown
         }
 
-    def run_master(self, run: Callable[[Job], list[Outcome]], cache: Cache) -> None:
+    def run_master(self, pool: Pool, cache: Cache) -> None:
         """Stored outputs may be stale or absent, so the master is run; it must pass."""
-        steps = [*self.steps, Step("probe", PROBE, "check")]
+        steps = [*self.steps, Step("imports", IMPORTS, "check")]
         patient = [replace(step, seconds=max(self.timeout, MASTER_SECONDS)) for step in steps]
+        libraries = [libraries_digest(), pool.confined]
         while True:
-            job = Job(patient, self.memory, files=self.files, alone=True)
-            key = digest([asdict(job), contents_digest(self.files), version("bnn-teach")])
-            outcomes = cache.load(key)
-            if outcomes and cache.load(self._learn(key, outcomes)) is not None:
+            job = Job(patient, self.memory, self.files, alone=True)
+            self.surroundings = digest([asdict(job), contents_digest(self.files), libraries])
+            outcomes = cache.load(self.surroundings) or pool.run(job)
+            if not self.add_missed_files(outcomes):
                 break
-            outcomes = run(job)
-            if missed := self._files_missed(outcomes):
-                self.files = sorted(self.files + missed)
-                continue
-            self._refuse_failures(steps, outcomes)
-            cache.store(key, outcomes)
-            cache.store(self._learn(key, outcomes), [])  # it passed with these source files
-            break
         self._refuse_failures(steps, outcomes)
+        cache.store(self.surroundings, outcomes)
+        self.outcomes = {step.label: out for step, out in zip(steps, outcomes, strict=True)}
+        self.preload = outcomes[-1].output.split()
 
-    def _files_missed(self, outcomes: list[Outcome]) -> list[str]:
+    def add_missed_files(self, outcomes: list[Outcome]) -> bool:
         """A name that the code puts together, as by an f-string, shows when it cannot be opened.
 
-        Files whose names differ from it only in their digits come too.
+        Files whose names differ from it only in their digits come too. So does a module that a
+        confined kernel cannot reach, such as a course's own, on PYTHONPATH.
         """
-        said = re.sub(r"\d+", "0", "\n".join(o.message for o in outcomes if o.error))
-        missed = []
-        for path in self.path.absolute().parent.iterdir():
-            name = re.escape(re.sub(r"\d+", "0", path.name))
-            pattern = rf"""(?m)["'](\./)?{name}["'/\\]|^(\./)?{name}(/.*)? not found"""
-            if path.suffix != ".ipynb" and str(path) not in self.files and re.search(pattern, said):
-                missed.append(str(path))
-        return missed
-
-    def _learn(self, key: str, outcomes: list[Outcome]) -> str:
-        probe = json.loads(outcomes[-1].output)
-        self.outcomes = {step.label: out for step, out in zip(self.steps, outcomes, strict=False)}
-        self.preload = probe["preload"]
-        self.surroundings = digest([key, contents_digest(probe["sources"])])
-        return self.surroundings
+        missed, beside = set(), list(self.path.absolute().parent.iterdir())
+        for name in (name for outcome in outcomes for name in outcome.missing):
+            first = re.sub(r"\d+", "0", re.split(r"[/\\]", name.removeprefix("./"))[0])
+            found = [p for p in beside if re.sub(r"\d+", "0", p.name) in (first, f"{first}.py")]
+            if not found and name.isidentifier() and (spec := find_spec(name)):
+                found = [Path(p) for p in spec.submodule_search_locations or [spec.origin] if p]
+            missed |= {str(path) for path in found if path.suffix != ".ipynb"} - set(self.files)
+        self.files = sorted([*self.files, *missed])
+        return bool(missed)
 
     def _refuse_failures(self, steps: list[Step], outcomes: list[Outcome]) -> None:
         cells = {cell.grade_id: cell for cell in self.template.cells if cell.is_check}
@@ -176,5 +150,5 @@ def files_named_in(source: str, folder: Path) -> list[str]:
 def try_master(path: Path, *, timeout: float, memory: float) -> None:
     """Raise ValueError unless the master gets full marks from its own checks."""
     assignment = Assignment(path, timeout=timeout, memory=memory)
-    with tempfile.TemporaryDirectory() as scratch, Pool() as pool:
-        assignment.run_master(pool.run, Cache(Path(scratch)))
+    with tempfile.TemporaryDirectory() as scratch, Pool(confined=CONFINE_OWN_WORK) as pool:
+        assignment.run_master(pool, Cache(Path(scratch)))

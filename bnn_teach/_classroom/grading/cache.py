@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+import sys
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 
-from bnn_teach._files import write
+import bnn_teach
+from bnn_teach._files import digest, write
 
 from .running.job import Outcome
 
@@ -42,3 +44,10 @@ def contents_digest(paths: Iterable[str]) -> str:
                 with file.open("rb") as stream:
                     total.update(hashlib.file_digest(stream, "sha256").digest())
     return total.hexdigest()
+
+
+def libraries_digest() -> str:
+    """It changes when a library is installed, or this package is edited."""
+    installed = sorted(path.name for folder in sys.path for path in Path(folder).glob("*-info"))
+    sources = [str(path) for path in Path(bnn_teach.__file__).parent.rglob("*.py")]
+    return digest([sys.version, installed, contents_digest(sources)])

@@ -10,7 +10,7 @@ from .code import bound_names, content, statements
 from .master import graded_cells
 from .notebook import FORMAT, Cell, Notebook, read_notebook
 from .running.job import Job, Outcome, Step
-from .running.pool import Pool
+from .running.pool import CONFINE_OWN_WORK, Pool
 from .scores import earned, number, plural
 
 
@@ -106,7 +106,7 @@ def _run(
         if n <= max(places, default=0)
     ]
     files = files_named_in("\n".join(step.source for step in steps), folder)
-    with Pool() as pool:
+    with Pool(confined=CONFINE_OWN_WORK) as pool:
         results = pool.run(Job(steps, memory, files, alone=True))
     others = []
     for step, outcome in zip(steps, results, strict=True):

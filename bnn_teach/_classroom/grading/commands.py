@@ -39,8 +39,8 @@ def add_commands(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser
         "grade",
         help="turn a folder or zip of submissions into a gradebook",
         description="Grade every submission against a master. Run it again at any time: only "
-        "what has changed is run, and the marks in DIR/overrides.csv are kept. It runs students' "
-        "code with your rights, and is not a sandbox.",
+        "what has changed is run, and the marks in DIR/overrides.csv are kept. Students' code "
+        "is confined to its own folder, with no network.",
     )
     grade.add_argument("master", type=_path, metavar="MASTER")
     grade.add_argument("submissions", type=_path, metavar="SUBMISSIONS", help="a folder or a zip")
@@ -68,6 +68,11 @@ def add_commands(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser
     )
     grade.add_argument(
         "--jobs", type=_count, metavar="N", help="notebooks at a time (default: one for each core)"
+    )
+    grade.add_argument(
+        "--unconfined",
+        action="store_true",
+        help="let students' code read, change and send whatever you can; Windows needs this",
     )
     _add_limits(grade)
     grade.set_defaults(run=_grade)
@@ -132,6 +137,6 @@ def _release(args: argparse.Namespace) -> int:
 def _grade(args: argparse.Namespace) -> int:
     from .grade import grade
 
-    names = ("roster", "column", "groups", "marks", "jobs", "timeout", "memory")
+    names = ("roster", "column", "groups", "marks", "jobs", "timeout", "memory", "unconfined")
     options = {name: getattr(args, name) for name in names}
     return 0 if grade(args.master, args.submissions, args.out, **options) else 1

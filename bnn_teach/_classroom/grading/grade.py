@@ -30,6 +30,7 @@ from .results import Result, fill_in
 from .runner import NOT_RUN, RAN, REUSED, run_class
 from .running.machine import default_jobs
 from .running.pool import Pool
+from .running.probe import UNCONFINED, prove_confinement
 from .scores import plural
 from .similar import similar_pairs
 
@@ -46,6 +47,7 @@ def grade(
     jobs: int | None = None,
     timeout: float = 30.0,
     memory: float = 2000.0,
+    unconfined: bool = False,
 ) -> bool:
     """Write everything into `out`. Returns False if a submission could not be graded."""
     assignment = Assignment(master, timeout=timeout, memory=memory)
@@ -65,10 +67,16 @@ def grade(
             results = {s: Result(s, problem="no submission", counts=False) for s in absent}
             # A first reading, before anything runs, so that a slip in a file is heard of at once.
             _take_in(folder, assignment, {s: Result(s) for s in students} | results, marks)
-            results = _run(folder, assignment, students, jobs or default_jobs(memory)) | results
+            size = min(jobs or default_jobs(memory), len(students))
+            # In this order: the pool closes first, which releases the threads that wait on it.
+            with ThreadPoolExecutor(size) as threads, Pool(confined=not unconfined) as pool:
+                private = [path for path in (master, submissions, out, roster) if path]
+                enforced = UNCONFINED if unconfined else prove_confinement(pool.run, private)
+                print(enforced)
+                results = _run(folder, assignment, students, pool, threads, size) | results
             if not (out / DECISIONS).exists():
                 migration.write_decisions(_take_in(folder, assignment, results, ()))
-            _publish(folder, assignment, results, marks, sheet, stray)
+            _publish(folder, assignment, results, marks, sheet, stray, enforced)
     print(f"Wrote grades.csv, summary.html, feedback/ and feedback.zip in {out}")
     return all(results[student].counts for student in students)
 
@@ -94,19 +102,21 @@ def _match(folder: Folder, students: list[Student], roster: Roster | None) -> li
 
 
 def _run(
-    folder: Folder, assignment: Assignment, students: list[Student], jobs: int
+    folder: Folder,
+    assignment: Assignment,
+    students: list[Student],
+    pool: Pool,
+    threads: ThreadPoolExecutor,
+    size: int,
 ) -> dict[Student, Result]:
-    cache, size = Cache(folder.path / "cache"), min(jobs, len(students))
-    picture_folder, results = folder.path / "answers", {}
+    cache, picture_folder, results = Cache(folder.path / "cache"), folder.path / "answers", {}
     counts = {RAN: 0, REUSED: 0, NOT_RUN: 0}
-    # In this order: the pool closes first, which releases the threads that wait on it.
-    with ThreadPoolExecutor(size) as threads, Pool() as pool:
-        assignment.run_master(pool.run, cache)
-        folder.save()
-        runs = run_class(students, assignment, cache, pool, threads, size)
-        for how, bare, rebuilt, outcomes in tqdm(runs, "Grading", len(students), unit="student"):
-            results[bare.student] = fill_in(bare, rebuilt, outcomes, assignment, picture_folder)
-            counts[how] += 1
+    assignment.run_master(pool, cache)
+    folder.save()
+    runs = run_class(students, assignment, cache, pool, threads, size)
+    for how, bare, rebuilt, outcomes in tqdm(runs, "Grading", len(students), unit="student"):
+        results[bare.student] = fill_in(bare, rebuilt, outcomes, assignment, picture_folder)
+        counts[how] += 1
     said = ", ".join(f"{count} {how}" for how, count in counts.items())
     print(f"{plural(len(students), 'submission')}: {said}.")
     return {student: results[student] for student in students}
@@ -129,6 +139,7 @@ def _publish(
     files: Sequence[Path],
     roster: Roster | None,
     stray: list[str],
+    enforced: str,
 ) -> None:
     intake = _take_in(folder, assignment, results, files)
     works = {who: result.work for who, result in intake.results.items()}
@@ -166,7 +177,16 @@ def _publish(
     pages.write_oral_sheets(out, assignment, people)
     links = pages.write_marking_pages(out, assignment, by_hand, intake, doubts)
     pages.write_summary(
-        out, assignment, people, concerns, changed, similar, intake.record.decisions, links, stray
+        out,
+        assignment,
+        people,
+        concerns,
+        changed,
+        similar,
+        intake.record.decisions,
+        links,
+        stray,
+        enforced,
     )
     # Only now has anyone been shown these marks, and the work behind them.
     changes.note_given(people, histories)

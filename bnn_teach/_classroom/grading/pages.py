@@ -140,6 +140,7 @@ def write_summary(
     decisions: list[Decision],
     links: dict[str, str],
     stray: list[str],
+    enforced: str,
 ) -> None:
     ran = [entry for entry in entries if not entry.result.problem]
     scores = [entry.mark.so_far for entry in ran]
@@ -169,6 +170,7 @@ def write_summary(
         mistakes=made.most_common(COMMON_MISTAKES),
         untouched=len(ran) - len(tried),
         stray=stray[:200],
+        enforced=enforced,
     )
     write(out / "summary.html", page)
 

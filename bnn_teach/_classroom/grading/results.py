@@ -1,5 +1,6 @@
 """What one piece of work earned from the checks, before any person has had a say."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,6 +15,9 @@ from .master import Exercise, has_hidden_tests
 from .rebuild import OTHER_VERSION, Rebuilt
 from .running.job import OTHER_OUTPUT, STOPS, Outcome
 from .scores import earned, some_of
+
+REFUSED = re.compile("Permission denied|not permitted|name resolution|not known")
+CONFINED = "a notebook may use only its own folder, and no network"
 
 
 @dataclass
@@ -122,3 +126,6 @@ def _note_incidents(result: Result) -> None:
         what = outcome.error.lower() if outcome.error in STOPS else outcome.error[:40]
         places.setdefault(what, []).append(label)
     result.notes += [f"{what} in {some_of(names)}" for what, names in places.items()]
+    everything = [*result.checks.items(), *((label, o) for label, _, o in result.failed_cells)]
+    if refused := [label for label, o in everything if REFUSED.search(o.message)]:
+        result.notes.append(f"{CONFINED}; that stopped {some_of(refused)}")

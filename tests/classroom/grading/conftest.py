@@ -4,8 +4,11 @@ import copy
 import csv
 import io
 import json
+import sys
+import tempfile
 from contextlib import nullcontext, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -150,14 +153,15 @@ def released(master, folder):
 class InThisProcess(nullcontext):
     """In place of the pool, for tests of what happens after the notebooks have run."""
 
-    def __init__(self):
+    def __init__(self, confined):
         super().__init__(self)
+        self.confined = confined
 
     def run(self, job):
         variables, outcomes = {"print": lambda *_: None}, []
         for step in job.steps:
             if step.label == "probe":
-                outcomes.append(Outcome(output='{"preload": [], "sources": []}'))
+                outcomes.append(Outcome("PermissionError"))
                 continue
             try:
                 exec(step.source, variables)
@@ -165,6 +169,14 @@ class InThisProcess(nullcontext):
             except Exception as error:
                 outcomes.append(Outcome(type(error).__name__, str(error)))
         return outcomes
+
+
+@pytest.fixture
+def open_folder():
+    """One that an unconfined notebook can use, though the tests run as root and it does not."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o777)
+        yield Path(folder)
 
 
 @pytest.fixture
@@ -195,6 +207,8 @@ class Result:
 
 def run(*words):
     out, err = io.StringIO(), io.StringIO()
+    if words[0] == "grade" and sys.platform == "win32":
+        words += ("--unconfined",)
     with redirect_stdout(out), redirect_stderr(err):
         code = cli.main([str(word) for word in words])
     return Result(code, out.getvalue(), err.getvalue())

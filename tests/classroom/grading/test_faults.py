@@ -22,9 +22,9 @@ FAULTS = {
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's signals and /dev/full")
 @pytest.mark.long
-def test_each_has_the_true_score_or_none_and_a_rerun_mends_it(kit, tmp_path):
+def test_each_has_the_true_score_or_none_and_a_rerun_mends_it(kit, tmp_path, open_folder):
     def suffers(name, fault, flag, once):
-        (flag := tmp_path / flag).touch()
+        (flag := open_folder / flag).touch()
         answer = f"import os, signal\ndef root(x):\n    if os.path.exists({str(flag)!r}):\n"
         answer += (
             f"        os.remove({str(flag)!r})\n" * once + f"        {fault}\n    return x**0.5"
@@ -35,7 +35,7 @@ def test_each_has_the_true_score_or_none_and_a_rerun_mends_it(kit, tmp_path):
         suffers(name, fault, "lasting", once=False)
     for name, fault in [("kill", FAULTS["killed"][0]), ("crash", "os._exit(1)")]:
         suffers(f"one_{name}", fault, name, once=True)
-    first = kit.grade(tmp_path, "--timeout", 0.4, "--jobs", 2)
+    first = kit.grade(tmp_path, "--timeout", 0.4, "--jobs", 2, "--unconfined")
     assert first.code == 1
     for name, row in first.rows.items():
         if name in FAULTS:
@@ -43,8 +43,8 @@ def test_each_has_the_true_score_or_none_and_a_rerun_mends_it(kit, tmp_path):
             assert FAULTS[name][1] in row["status"]
         else:
             assert (row["score"], row["status"]) == ("10", "ok")
-    (tmp_path / "lasting").unlink()
-    second = kit.grade(tmp_path, "--timeout", 0.4)
+    (open_folder / "lasting").unlink()
+    second = kit.grade(tmp_path, "--timeout", 0.4, "--unconfined")
     assert second.code == 0 and "3 run, 2 as before" in second.out
     assert {(row["score"], row["status"]) for row in second.rows.values()} == {("10", "ok")}
 

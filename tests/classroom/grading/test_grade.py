@@ -153,7 +153,7 @@ def test_only_what_changed_is_graded_again(kit, tmp_path):
     def grade():
         said = kit.run("grade", path, tmp_path / "in", "--out", tmp_path / "out", "--jobs", 1).out
         scores = [row["score"] for row in kit.rows(tmp_path / "out" / "grades.csv")]
-        return int(said.split()[2]), scores
+        return int(said.partition("submissions: ")[2].split()[0]), scores
 
     assert grade() == (2, ["10", "6"])
     kit.solved(choice="choice = 'a'").save(tmp_path / "in" / "bob.ipynb")
@@ -181,8 +181,10 @@ def is_gone(process):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends Unix signals")
 @pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
-def test_an_interrupted_run_leaves_no_kernel_and_goes_on_where_it_stopped(kit, tmp_path, name):
-    started, go = tmp_path / "started", tmp_path / "go"
+def test_an_interrupted_run_leaves_no_kernel_and_goes_on_where_it_stopped(
+    kit, tmp_path, open_folder, name
+):
+    started, go = open_folder / "started", open_folder / "go"
     waits = (
         f"import pathlib, time\npathlib.Path({str(started)!r}).touch()\n"
         f"while not pathlib.Path({str(go)!r}).exists():\n    time.sleep(0.1)\nchoice = 'b'"
@@ -191,13 +193,14 @@ def test_an_interrupted_run_leaves_no_kernel_and_goes_on_where_it_stopped(kit, t
     kit.solved(choice=waits).save(tmp_path / "in" / "bob.ipynb")
     out = tmp_path / "out"
     words = ["grade", kit.path, tmp_path / "in", "--out", out, "--jobs", "1", "--timeout", "500"]
+    words.append("--unconfined")
     command = psutil.Popen(
         [sys.executable, "-m", "bnn_teach", *words],
         stderr=subprocess.DEVNULL,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     try:
-        wait_until(lambda: started.exists() and len(list(out.glob("cache/*.json"))) > 2)
+        wait_until(lambda: started.exists() and len(list(out.glob("cache/*.json"))) > 1)
         children = command.children(recursive=True)
         assert len(children) >= 2  # a starter and its kernel
     finally:

@@ -59,6 +59,14 @@ class Outcome:
         return "Not answered" if self.error == "NotImplementedError" else self.error
 
     @property
+    def missing(self) -> list[str]:
+        """The modules and files that it looked for in vain."""
+        said = (
+            r"No module named '(\w+)|No such file.*?: '(.+?)'|^(?:File `')?([^\s']+)\S* not found"
+        )
+        return ["".join(groups) for groups in re.findall(said, self.message, re.MULTILINE)]
+
+    @property
     def hint(self) -> str:
         if self.error == "CheckFailed":
             return self.message.partition("\n")[2].strip()

@@ -13,9 +13,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from . import confine
 from .job import Job, MachineFault, Outcome
 
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"
+# For one's own notebook. macOS's sandbox has not been tried, so only `grade` depends on it.
+CONFINE_OWN_WORK = sys.platform == "linux"
 # All that Python needs of the environment in order to start and find its libraries.
 PASSED_ON = (
     "PATH", "PATHEXT", "SYSTEMROOT", "WINDIR", "COMSPEC", "CONDA_PREFIX",
@@ -26,7 +29,8 @@ PASSED_ON = (
 class Pool:
     """`run` may be called from several threads at once."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, confined: bool) -> None:
+        self.confined = confined
         self.closed, self.lock = threading.Event(), threading.Lock()
         self.starters: list[Starter] = []
         self.idle: queue.SimpleQueue[Starter] = queue.SimpleQueue()
@@ -44,7 +48,7 @@ class Pool:
                 if self.closed.is_set():
                     raise MachineFault("interrupted")
                 if self.idle.empty():
-                    self.starters.append(Starter())
+                    self.starters.append(Starter(self.confined))
                     self.idle.put(self.starters[-1])
                 starter = self.idle.get()
                 from . import judge, run  # slow to import, so while the first starter starts
@@ -71,7 +75,8 @@ class Pool:
 class Starter:
     """Our end of a process that runs starter.py."""
 
-    def __init__(self) -> None:
+    def __init__(self, confined: bool) -> None:
+        self.landlock = confine.LANDLOCK * confined
         self.scratch = Path(tempfile.mkdtemp(prefix="bnn-")).resolve()
         self.log = tempfile.TemporaryFile()  # noqa: SIM115
         self.process: Any = subprocess.Popen(
@@ -88,7 +93,8 @@ class Starter:
         )
 
     def start_kernel(self, room: str, preload: list[str]) -> tuple[int, dict[str, Any]]:
-        pid, address = self._ask(json.dumps({"room": room, "preload": preload}))
+        order = {"room": room, "preload": preload, "landlock": self.landlock}
+        pid, address = self._ask(json.dumps(order))
         return pid, address
 
     def end_kernel(self) -> int:

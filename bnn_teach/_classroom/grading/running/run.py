@@ -96,9 +96,7 @@ class Run:
         try:
             verdict = judge.run(step)
         except (ValueError, TypeError, LookupError, AttributeError):
-            raise Stopped(
-                Outcome(CRASH, "The kernel sent a message that makes no sense.")
-            ) from None
+            raise Stopped(Outcome(CRASH, "The kernel's messages made no sense.")) from None
         self.watch.look()
         return replace(verdict, seconds=self.watch.seconds)
 

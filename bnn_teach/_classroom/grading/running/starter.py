@@ -21,6 +21,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+from .confine import confine, installation, leave_root
+
 HOMES = ("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP")
 MAX_FILE_BYTES = 200_000_000
 sys.modules.setdefault("debugpy", None)  # type: ignore[arg-type]  # optional, and slow to load
@@ -75,6 +77,10 @@ def _be_a_kernel(announce: Connection, order: dict[str, Any]) -> None:
         for limit, size in [(resource.RLIMIT_CORE, 0), (resource.RLIMIT_FSIZE, MAX_FILE_BYTES)]:
             with suppress(ValueError):  # the limit is lower already
                 resource.setrlimit(limit, (size, size))
+    leave_root(work.parent, readable := installation())
+    if order["landlock"]:
+        confine([work, own], readable, order["landlock"])
+        sys.path[:] = [p for p in sys.path if any(map(Path(p).resolve().is_relative_to, readable))]
     from .kernel import serve
 
     serve(announce, own)
