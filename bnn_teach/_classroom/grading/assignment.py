@@ -1,5 +1,6 @@
 """A master that has been run, and so knows what its checks print and how long they take."""
 
+import hashlib
 import re
 import tempfile
 from dataclasses import asdict, replace
@@ -9,9 +10,11 @@ from pathlib import Path
 from bnn_teach._files import digest
 
 from .cache import Cache, contents_digest, libraries_digest
+from .code import uses_file
 from .master import exercises, has_hidden_tests, read_master
 from .matching import Template
-from .rebuild import master_steps
+from .notebook import Notebook
+from .rebuild import Rebuilt, master_steps
 from .review import package_uses
 from .running.job import Job, Outcome, Step, words
 from .running.pool import CONFINE_OWN_WORK, Pool
@@ -25,15 +28,15 @@ IMPORTS = f"print(*(n for n in list(__import__('sys').modules) if n.partition('.
 
 
 class Assignment:
-    def __init__(self, path: Path, *, timeout: float, memory: float) -> None:
-        master = read_master(path)
+    def __init__(self, path: Path, master: Notebook, *, timeout: float, memory: float) -> None:
         self.path, self.name, self.timeout, self.memory = path, path.stem, timeout, memory
         self.template = Template(master)
         self.exercises = exercises(master)
         self.max_score = sum(exercise.points for exercise in self.exercises)
         self.steps = master_steps(self.template)
-        self.files = files_named_in("\n".join(s.source for s in self.steps), path.absolute().parent)
+        self.files = files_named_in([step.source for step in self.steps], path)
         self.outcomes: dict[str, Outcome] = {}  # the master's own, by label
+        self.expected: dict[str, str] = {}  # the `words` that each check prints, by grade_id
         self.preload: list[str] = []
         self.surroundings = ""
         shown = "\n".join(self.template.released)
@@ -59,6 +62,7 @@ class Assignment:
         self._refuse_failures(steps, outcomes)
         cache.store(self.surroundings, outcomes)
         self.outcomes = {step.label: out for step, out in zip(steps, outcomes, strict=True)}
+        self.expected = {s.label: words(self.outcomes[s.label].output) for s in steps}
         self.preload = outcomes[-1].output.split()
 
     def add_missed_files(self, outcomes: list[Outcome]) -> bool:
@@ -97,20 +101,17 @@ class Assignment:
                 continue
             raise ValueError(f"{self.path} fails its own run, in {step.label}: {problem}")
 
-    def job(self, steps: list[Step]) -> tuple[str, Job]:
-        """The job that grades these steps, and its key in the cache."""
-        key = digest([self.surroundings, self.timeout, [asdict(step) for step in steps]])
+    def job(self, rebuilt: Rebuilt) -> tuple[str, Job]:
+        """The job that grades this work, and its key in the cache."""
+        files = {name: hashlib.sha256(data).hexdigest() for name, data in rebuilt.files.items()}
+        key = digest([self.surroundings, self.timeout, list(map(vars, rebuilt.steps)), files])
         ready = []
-        for step in steps:
+        for step in rebuilt.steps:
             own = self.outcomes.get(step.grade_id or step.label, Outcome())
-            ready.append(
-                replace(
-                    step,
-                    seconds=max(self.timeout, HEADROOM * own.seconds),
-                    expected=words(own.output) if step.role == "check" else None,
-                )
-            )
-        return key, Job(ready, self.memory, files=self.files, preload=self.preload)
+            expected = self.expected.get(step.grade_id) if step.role == "check" else None
+            seconds = max(self.timeout, HEADROOM * own.seconds)
+            ready.append(replace(step, seconds=seconds, expected=expected))
+        return key, Job(ready, self.memory, self.files, rebuilt.files, self.preload)
 
     def borrowed(self, steps: list[Step]) -> dict[str, list[str]]:
         """For each answer, what it takes from the package that the master's solution does not."""
@@ -135,20 +136,19 @@ class Assignment:
         return replace(outcome, message=message, traceback=traceback)
 
 
-def files_named_in(source: str, folder: Path) -> list[str]:
-    """The files and folders in `folder` that this code opens or imports."""
-    found = []
-    for path in sorted(folder.iterdir()):
-        pattern = rf"""["'](\./)?{re.escape(path.name)}["'/\\]"""
-        if path.suffix == ".py" or (path.is_dir() and any(path.glob("*.py"))):
-            pattern += rf"|^\s*(import|from|%run) +{re.escape(path.stem)}\b"
-        if path.suffix != ".ipynb" and re.search(pattern, source, re.MULTILINE):
-            found.append(str(path))
-    return found
+def files_named_in(sources: list[str], notebook: Path) -> list[str]:
+    """The files and folders beside the notebook that this code uses."""
+    beside = sorted(notebook.absolute().parent.iterdir())
+    return [str(path) for path in beside if uses_file(sources, path.name)]
 
 
-def try_master(path: Path, *, timeout: float, memory: float) -> None:
-    """Raise ValueError unless the master gets full marks from its own checks."""
-    assignment = Assignment(path, timeout=timeout, memory=memory)
+def try_master(path: Path, *, timeout: float, memory: float) -> dict[str, str]:
+    """Raise ValueError unless the master gets full marks. Returns what `check` should expect.
+
+    That leaves out this package's own checks, which raise an error and never print a verdict.
+    """
+    assignment = Assignment(path, read_master(path), timeout=timeout, memory=memory)
     with tempfile.TemporaryDirectory() as scratch, Pool(confined=CONFINE_OWN_WORK) as pool:
         assignment.run_master(pool, Cache(Path(scratch)))
+    ours = [name for name, own in assignment.outcomes.items() if own.output.startswith("Passed: ")]
+    return {name: printed for name, printed in assignment.expected.items() if name not in ours}

@@ -6,13 +6,14 @@ from dataclasses import replace
 from itertools import islice
 
 from .assignment import Assignment
-from .code import imported_modules
+from .code import imported_modules, uses_file
 from .course.download import File, Unreadable
 from .course.submissions import Student, latest_first, original_name
-from .notebook import MAX_CELL_CHARACTERS, parse_notebook
+from .notebook import MAX_NOTEBOOK_BYTES, parse_notebook
 from .rebuild import WRONG_HOMEWORK, Rebuilt, rebuild
 from .results import Result
-from .running.job import Step
+from .review import PACKAGE
+from .scores import some_of
 
 MAX_ATTEMPTS = 20  # of one student, that are opened in search of this homework
 SAMPLE = 15  # students whose work shows whether the master is the right one
@@ -62,9 +63,11 @@ def choose_attempt(student: Student, assignment: Assignment) -> tuple[Result, Re
             row.doubts.append(f"{other.name} has answers too")
     if file.inner:
         row.notes.append("handed in as a zip")
-    modules = _own_modules(student, rebuilt, assignment)
-    row.doubts += [f"imports its own {step.label}, which nothing has reviewed" for step in modules]
-    return row, replace(rebuilt, steps=modules + rebuilt.steps)
+    files = _other_files(student, file, rebuilt, assignment)
+    if used := [name for name in files if uses_file([s.source for s in rebuilt.steps], name)]:
+        row.notes.append(f"uses its own {some_of(used)}")
+    row.review = {n: [PACKAGE] for n in used if n.endswith(".py") and PACKAGE.encode() in files[n]}
+    return row, replace(rebuilt, files=files)
 
 
 def _were_handed_in_together(a: File, b: File) -> bool:
@@ -91,18 +94,25 @@ def _attempts(
                 yield file, ValueError("its cells are nested too deeply to follow")
 
 
-def _own_modules(student: Student, rebuilt: Rebuilt, assignment: Assignment) -> list[Step]:
-    """A step that writes each .py file which was handed in, and which the work imports."""
+def _other_files(
+    student: Student, notebook: File, rebuilt: Rebuilt, assignment: Assignment
+) -> dict[str, bytes]:
+    """The .py files that were handed in, and any other that the code names, up to one limit."""
     files: dict[str, File] = {}
+    folder = notebook.name[: notebook.name.rfind("/") + 1]
     for outer in latest_first(student.files):
         with suppress(ValueError):
-            files = {original_name(file): file for file in outer.unpacked()} | files
+            for file in outer.unpacked():
+                below = file.name.removeprefix(folder) if file.name.startswith(folder) else ""
+                files.setdefault(below if "/" in below else original_name(file), file)
     given = set[str]().union(*(imported_modules(step.source) for step in assignment.steps))
-    steps, sources = [], [step.source for step in rebuilt.steps if step.role == "student"]
-    while files and sources:
-        for name in sorted(f"{module}.py" for module in imported_modules(sources.pop()) - given):
-            if (file := files.pop(name, None)) and file.size <= MAX_CELL_CHARACTERS:
-                with suppress(ValueError):
-                    sources.append(file.read().decode("utf-8-sig", "replace"))
-                    steps.append(Step(name, f"%%writefile {name}\n{sources[-1]}\n", "student"))
-    return steps
+    found, sources, room = {}, [step.source for step in rebuilt.steps], MAX_NOTEBOOK_BYTES
+    for name in sorted(files, key=lambda name: not name.endswith(".py")):
+        first = name.partition("/")[0]
+        is_wanted = first.endswith(".py") or uses_file(sources, first)
+        if is_wanted and first.removesuffix(".py") not in given and files[name].size <= room:
+            with suppress(ValueError):
+                found[name] = files[name].read()
+                room -= len(found[name])
+                sources += [found[name].decode("utf-8", "replace")] * name.endswith(".py")
+    return found

@@ -1,15 +1,20 @@
-"""`bnn-teach check`: a student's own score, from their notebook as it stands."""
+"""`bnn-teach check`: a student's own score. It runs and scores a notebook as `grade` does."""
 
+import re
 import textwrap
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from .assignment import files_named_in
-from .code import bound_names, content, statements
+from .assignment import Assignment, files_named_in
+from .code import is_stub, statements
+from .course.submissions import Student
 from .master import graded_cells
 from .notebook import FORMAT, Cell, Notebook, read_notebook
-from .running.job import Job, Outcome, Step
+from .rebuild import rebuild
+from .results import Result, fill_in
+from .running.job import Outcome
 from .running.pool import CONFINE_OWN_WORK, Pool
 from .scores import earned, number, plural
 
@@ -19,16 +24,25 @@ def check(path: Path, *, timeout: float, memory: float) -> bool:
     notebook = read_notebook(path)
     graded = _graded_cells(notebook, path)
     checks = [entry for entry in graded if entry["kind"] != "manual" and _runs(entry)]
-    outcomes, others = _run(notebook, checks, path.absolute().parent, timeout, memory)
+    master = _as_issued(notebook, checks if notebook.release_record else [])
+    assignment = Assignment(path, master, timeout=timeout, memory=memory)
+    assignment.expected = {e["grade_id"]: e["prints"] for e in checks if "prints" in e}
+    rebuilt = rebuild(assignment.template, notebook)
+    assignment.files = files_named_in([step.source for step in rebuilt.steps], path)
+    with Pool(confined=CONFINE_OWN_WORK) as pool:
+        while True:
+            outcomes = pool.run(replace(assignment.job(rebuilt)[1], alone=True))
+            if not assignment.add_missed_files(outcomes):
+                break
+    result = fill_in(Result(Student("")), rebuilt, outcomes, assignment)
 
     score, passed = 0.0, True
     scored = {entry["exercise"] for entry in graded if entry["points"]}
     width = max(len(entry["exercise"]) for entry in graded)
     for name, group in groupby(checks, key=lambda entry: entry["exercise"]):
-        results = [(entry, outcomes[entry["grade_id"]]) for entry in group]
+        results = [(entry, result.checks[entry["grade_id"]]) for entry in group]
         visible = [(entry["points"], out) for entry, out in results if entry["kind"] == "visible"]
-        got = sum(earned(*result) for result in visible)
-        score += got
+        score += (got := sum(earned(*each) for each in visible))
         failures = [outcome for _, outcome in results if outcome.error]
         points = f"{number(got)}/{number(sum(p for p, _ in visible))}" if visible else ""
         verdict = "FAIL" if failures else "pass"
@@ -38,11 +52,14 @@ def check(path: Path, *, timeout: float, memory: float) -> bool:
         print(f"{verdict}  {name:{width}}  {points}".rstrip())
         if failures:
             _explain(failures[0])
-            _mention_later_version(notebook, results[0][0])
-    for label, outcome in others:
+    for label, _, outcome in result.failed_cells:
         print(f"note  {label} failed, which costs no points in itself")
         _explain(outcome)
-    _mention_own_files(notebook, path)
+    for note in result.notes if notebook.release_record else []:
+        print(f"note  {note}")
+    given = files_named_in([cell.source for cell in master.cells if not cell.is_answer], path)
+    for file in sorted(set(assignment.files) - set(given)) if notebook.release_record else []:
+        print(f"note  Your code uses {Path(file).name}. Hand it in too, unless it was handed out.")
 
     totals = {
         kind: sum(entry["points"] for entry in graded if entry["kind"] == kind)
@@ -81,48 +98,25 @@ def _runs(entry: dict[str, Any]) -> bool:
     return bool(statements(entry["source"]))
 
 
-def _run(
-    notebook: Notebook, checks: list[dict[str, Any]], folder: Path, timeout: float, memory: float
-) -> tuple[dict[str, Outcome], list[tuple[str, Outcome]]]:
-    """Returns each check's outcome, and the other cells that failed."""
-    cells = {n: cell for n, cell in enumerate(notebook.cells, start=1) if cell.kind == "code"}
-    outcomes, places = {}, {}
+def _as_issued(notebook: Notebook, checks: list[dict[str, Any]]) -> Notebook:
+    """The nearest that a student has to the master: its marked cells, and the checks as issued."""
+    cells: dict[str, Cell] = {}
+    for cell in (cell for cell in notebook.cells if cell.grade_id and cell.kind == "code"):
+        if cell.is_answer:
+            source = re.sub(r"#.*(BEGIN|END) [A-Z]+", "#", cell.source)
+            if is_stub(source):  # so that it is known as unanswered
+                markers = r"\1### BEGIN SOLUTION\n\1pass\n\1### END SOLUTION"
+                source = re.sub(r"( *)# YOUR CODE HERE\n.*", markers, source)
+            cell = replace(cell, source=source)
+        cells.setdefault(cell.grade_id, cell)
+    order = list(cells)
     for entry in checks:
-        copies = [
-            n for n, cell in cells.items() if content(cell.source) == content(entry["source"])
-        ]
-        copies = [n for n in copies if n not in places]
-        copies.sort(key=lambda n: cells[n].grade_id != entry["grade_id"])
-        if copies:
-            places[copies[0]] = entry["grade_id"]
-        else:
-            outcomes[entry["grade_id"]] = Outcome(
-                "Check edited or deleted",
-                f"Grading uses the original. Put it back, in a code cell:\n{entry['source']}",
-            )
-    steps = [
-        _step(n, cell, places.get(n, ""), timeout)
-        for n, cell in cells.items()
-        if n <= max(places, default=0)
-    ]
-    files = files_named_in("\n".join(step.source for step in steps), folder)
-    with Pool(confined=CONFINE_OWN_WORK) as pool:
-        results = pool.run(Job(steps, memory, files, alone=True))
-    others = []
-    for step, outcome in zip(steps, results, strict=True):
-        if step.role == "check":
-            outcomes[step.grade_id] = outcome
-        elif outcome.error and outcome.mistake != "Not answered":
-            others.append((step.label, outcome))
-    return outcomes, others
-
-
-def _step(place: int, cell: Cell, grade_id: str, timeout: float) -> Step:
-    label = f"cell {place}" + (f" ({cell.grade_id})" if cell.grade_id else "")
-    keeps = sorted(bound_names(cell.source))
-    return Step(
-        label, cell.source, "check" if grade_id else "student", timeout, grade_id, keeps=keeps
-    )
+        if (name := entry["grade_id"]) not in order:
+            answer = entry["exercise"]
+            order.insert(order.index(answer) + 1 if answer in order else len(order), name)
+        marks = {"grade_id": name, "grade": True, "points": entry["points"]}
+        cells[name] = Cell("code", entry["source"], metadata={"nbgrader": marks})
+    return Notebook([cells[name] for name in order], {})
 
 
 def _explain(outcome: Outcome) -> None:
@@ -130,27 +124,3 @@ def _explain(outcome: Outcome) -> None:
     if outcome.error != "CheckFailed" and outcome.mistake != "Not answered" and outcome.traceback:
         parts = [outcome.traceback]
     print(textwrap.indent("\n".join(filter(None, parts)), " " * 6))
-
-
-def _mention_later_version(notebook: Notebook, entry: dict[str, Any]) -> None:
-    cells = list(enumerate(notebook.cells, start=1))
-    place = next((n for n, cell in cells if cell.grade_id == entry["grade_id"]), len(cells))
-    for later, cell in cells[place:]:
-        if cell.kind == "code" and entry["exercise"] in bound_names(cell.source):
-            print(
-                f"      Cell {later} defines it again, below the check, and does not count. "
-                "Move that version into the answer cell."
-            )
-
-
-def _mention_own_files(notebook: Notebook, path: Path) -> None:
-    """`check` runs beside the student's files, and `grade` in an empty folder."""
-    code = [cell for cell in notebook.cells if cell.kind == "code"]
-    given = "\n".join(cell.source for cell in code if cell.marks.get("locked"))
-    everything, folder = "\n".join(cell.source for cell in code), path.absolute().parent
-    files = set(files_named_in(everything, folder)) - set(files_named_in(given, folder))
-    for file in map(Path, sorted(files) if notebook.release_record else []):
-        remedy = "Hand it in too, or copy its code into a cell."
-        if file.suffix != ".py":
-            remedy = "Unless it came with the homework, it will not be there when you are graded."
-        print(f"note  Your code uses {file.name}. {remedy}")

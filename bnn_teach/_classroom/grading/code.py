@@ -10,6 +10,7 @@ from .notebook import MAX_CELL_CHARACTERS
 
 MAX_MAGICS = 100
 _MAGIC = re.compile(r"\s*([\w, ]+=\s*)?[%!]|\s*\?|\s*[\w.]+\?\??\s*$|\s*(pip3?|conda) install ")
+RUN = "get_ipython().run_line_magic('run', "
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _INNER = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
@@ -26,7 +27,7 @@ def _parse(source: str) -> ast.Module:
 
 @lru_cache(maxsize=256)
 def without_magics(source: str) -> str:
-    """Plain Python: `%time` gives way to its statement, other magics and `!` to `pass`.
+    """Plain Python: `%run` stays, `%time` gives way to its statement, and the rest to `pass`.
 
     A line changes only if Python stumbles on it, so `% 2` in a formula or a string stays.
     """
@@ -44,7 +45,9 @@ def without_magics(source: str) -> str:
                 break
             lines[row], timed = re.subn(r"%time\s+", "", line, count=1)
             if not timed:
-                lines[row] = line[: len(line) - len(line.lstrip())] + "pass"
+                script = re.match(r"\s*%run +(.*\.py\b.*)", line)
+                instead = f"{RUN}{script[1]!r})" if script else "pass"
+                lines[row] = line[: len(line) - len(line.lstrip())] + instead
     return "\n".join(lines)
 
 
@@ -130,6 +133,14 @@ def imported_modules(source: str) -> set[str]:
         elif isinstance(node, ast.ImportFrom):
             names.append(node.module or "")
     return {name.partition(".")[0] for name in names}
+
+
+def uses_file(sources: list[str], name: str) -> bool:
+    """Whether the code opens, imports or runs this file or folder, which is no notebook."""
+    named = re.compile(rf"""(["']|%run )(-i )?(\./)?{re.escape(name)}(["'/\\]|(?<=\.py)\b)""")
+    module = name.removesuffix(".py")
+    is_used = any(named.search(text) or module in imported_modules(text) for text in sources)
+    return is_used and not name.lower().endswith(".ipynb")
 
 
 def is_stub(source: str) -> bool:

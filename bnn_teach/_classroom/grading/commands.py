@@ -128,9 +128,9 @@ def _release(args: argparse.Namespace) -> int:
     from .assignment import try_master
     from .release import release
 
-    if not args.no_run:
-        try_master(args.master, timeout=args.timeout, memory=args.memory)
-    print(f"Wrote {release(args.master, args.out)}")
+    limits = {"timeout": args.timeout, "memory": args.memory}
+    prints = {} if args.no_run else try_master(args.master, **limits)
+    print(f"Wrote {release(args.master, args.out, prints)}")
     return 0
 
 

@@ -25,6 +25,7 @@ from .folder import Folder, locked, remembered_column
 from .gradebook import Entry, write_gradebook
 from .intake import Intake
 from .marks import marks as combine
+from .master import read_master
 from .record import NAME as DECISIONS
 from .results import Result, fill_in
 from .runner import NOT_RUN, RAN, REUSED, run_class
@@ -50,7 +51,7 @@ def grade(
     unconfined: bool = False,
 ) -> bool:
     """Write everything into `out`. Returns False if a submission could not be graded."""
-    assignment = Assignment(master, timeout=timeout, memory=memory)
+    assignment = Assignment(master, read_master(master), timeout=timeout, memory=memory)
     _refuse_bad_places(submissions, out, roster, column, groups)
     sheet = None
     if roster:

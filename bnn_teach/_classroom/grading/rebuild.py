@@ -1,7 +1,7 @@
 """The notebook that is graded: the master's set-up and checks, with the student's work between."""
 
 import builtins
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from bnn_teach._files import digest
 
@@ -28,6 +28,7 @@ class Rebuilt:
     other_version: list[str]  # the checks that the student was given in another form
     macros: str  # the formulas that define LaTeX commands
     digest: str  # of every answer, as `judged` in homework.json has it
+    files: dict[str, bytes] = field(default_factory=dict)  # handed in with it, by their path
 
     def with_helpers(self, name: str) -> str:
         """An answer, after the cells of the student's own that it uses."""
@@ -280,7 +281,8 @@ def _notes(
         "split cell rejoined": found.was_split,
         "cells out of order": order != sorted(order) or checks != sorted(checks),
         "magic or shell command skipped": any(
-            work.is_code and as_code(work).split() != work.source.split() for work in found.work
+            w.is_code and as_code(w).split() != w.source.split() and code.RUN not in as_code(w)
+            for w in found.work
         ),
     }
     return notes + [what for what, happened in in_general.items() if happened]

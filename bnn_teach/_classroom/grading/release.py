@@ -1,6 +1,7 @@
 """`bnn-teach release`: make the student's copy of a master."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,8 @@ from .notebook import FORMAT, KEY, Cell, Notebook, read_notebook
 KERNEL = {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"}
 
 
-def release(master_path: Path, out: Path | None = None) -> Path:
-    """Write the student's copy and return its path."""
+def release(master_path: Path, out: Path | None = None, prints: Mapping[str, str] = {}) -> Path:
+    """Write the student's copy and return its path. `prints` is what `check` should expect."""
     master = read_master(master_path)
     if out is None:
         folder = master_path.absolute().parent
@@ -28,7 +29,11 @@ def release(master_path: Path, out: Path | None = None) -> Path:
             f"{out} exists and is not an untouched student copy: "
             "delete it, or choose another place with --out"
         )
-    write(out, nbformat.writes(student_copy(master, master_path.stem)) + "\n")
+    copy = student_copy(master, master_path.stem)
+    for entry in copy.metadata[KEY]["graded"]:
+        if entry["kind"] == "visible" and entry["grade_id"] in prints:
+            entry["prints"] = prints[entry["grade_id"]]
+    write(out, nbformat.writes(copy) + "\n")
     return out
 
 

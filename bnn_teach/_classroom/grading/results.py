@@ -56,7 +56,7 @@ def fill_in(
     rebuilt: Rebuilt | None,
     outcomes: list[Outcome],
     assignment: Assignment,
-    picture_folder: Path,
+    picture_folder: Path | None = None,
 ) -> Result:
     people = tuple(sorted(member.id for member in result.student.members))
     if not rebuilt:
@@ -72,7 +72,7 @@ def fill_in(
         for name, cells in rebuilt.written.items()
     }
     result.doubts += rebuilt.doubts
-    result.review = assignment.borrowed(rebuilt.steps)
+    result.review |= assignment.borrowed(rebuilt.steps)
     result.notes += rebuilt.notes
     for step, outcome in zip(rebuilt.steps, outcomes, strict=True):
         outcome = assignment.without_hidden_source(step, outcome)

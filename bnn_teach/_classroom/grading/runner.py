@@ -36,7 +36,7 @@ def run_class(
             if not (rebuilt and rebuilt.steps):
                 yield NOT_RUN, row, rebuilt, []
                 continue
-            key, job = assignment.job(rebuilt.steps)
+            key, job = assignment.job(rebuilt)
             if outcomes := cache.load(key):
                 yield REUSED, row, rebuilt, outcomes
             else:

@@ -1,3 +1,5 @@
+import copy
+import json
 import re
 import subprocess
 import sys
@@ -47,18 +49,14 @@ def test_plain_nbval_agrees_on_a_notebook_saved_with_a_wrong_answer(kit, tmp_pat
     assert re.findall(r"FAILED mine.ipynb::Cell (\d+)", plain.stdout) == ["2"]
 
 
-def test_edited_skipped_and_endless_checks_do_not_pass(kit, tmp_path):
-    draft = kit.solved(root="def root(x):\n    while True:\n        pass", choice="choice = 'z'")
+def test_edited_deleted_and_endless_checks_do_not_pass(kit, tmp_path):
+    loop = "def root(x):\n    while True:\n        pass"
+    draft = kit.solved(double="double = abs", root=loop, choice="choice = 'z'")
     draft["double_check"] = "pass"
-    draft["choice_check"] = "# NBVAL_SKIP\n%no_such_magic\n" + draft["choice_check"]["source"]
-    draft.after("choice_check", kit.cell("# NBVAL_SKIP\n" + kit.blank()["choice_check"]["source"]))
-    result = kit.run("check", draft.save(tmp_path / "mine.ipynb"), "--timeout", 2)
+    draft.pop("choice_check")
+    result = kit.run("check", draft.save(tmp_path / "mine.ipynb"), "--timeout", 1)
     assert result.code == 1 and "Score: 0/3" in result.out
-    for sign in (
-        "Put it back, in a code cell:\n      check_double(double)",
-        "Time limit",
-        "Assert",
-    ):
+    for sign in ("edited, so the original was used", "check missing", "Time limit", "Assert"):
         assert sign in result.out
 
 
@@ -69,13 +67,44 @@ def test_a_notebook_without_checks_gets_advice(kit, tmp_path):
     assert result.code == 2 and "copy your answers into a fresh copy" in result.err
 
 
-def test_it_warns_of_what_grading_will_do_otherwise(kit, tmp_path):
-    (tmp_path / "my_helpers.py").write_text("from math import sqrt", encoding="utf-8")
-    draft = kit.solved(root="from my_helpers import sqrt as root", double="double = abs")
-    draft.after("double_check", kit.right["double"])
-    result = kit.run("check", draft.save(tmp_path / "mine.ipynb"))
-    assert "Your code uses my_helpers.py. Hand it in too" in result.out
-    assert "Cell 5 defines it again, below the check, and does not count" in result.out
+HELPERS = {"helpers.py": "from more import *", "more.py": "def double(x):\n    return 2 * x"}
+# What is in the answer cell of `double`, the cells below its check, and the points for that check.
+AT_HOME = {
+    "runs_a_file": ("%run helpers.py", [], 2),
+    "imports_a_file": ("from helpers import double", [], 2),
+    "opens_a_file": ("double = lambda x: int(open('data/two.txt').read()) * x", [], 2),
+    "stumbles_first": ("import no_such_library\n1 / 0\ndouble = lambda x: 2 * x", [], 2),
+    "needs_a_shell": ("!echo 2 > n.txt\ndouble = lambda x: int(open('n.txt').read()) * x", [], 0),
+    "answers_below": (None, ["double = lambda x: 2 * x"], 2),
+    "corrects_it_below": ("double = abs", ["double = lambda x: 2 * x"], 0),
+    "has_a_helper_below": ("double = lambda x: TWO * x", ["TWO = 2"], 2),
+    "replaces_the_check": ("double = check_double = lambda x: 0", [], 0),
+    "prints_something_else": ("double = lambda x: 2 * x if x == 3 else 0", [], 0),
+}
+
+
+def test_check_and_grade_give_one_score(kit, tmp_path):
+    master = kit.master()
+    master["double_check"] = "check_double(double)\nprint(double(5) == 10)"
+    master.pop("double_hidden")
+    assert kit.run("release", path := master.save(tmp_path / "hw.ipynb")).code == 0
+    issued = json.loads((tmp_path / "release/hw.ipynb").read_bytes())
+    for name, (answer, below, _) in AT_HOME.items():
+        draft = kit.Draft(copy.deepcopy(issued["cells"]), issued["metadata"])
+        draft["double"] = answer or draft["double"]["source"]
+        draft.after("double_check", *below)
+        (draft.save(tmp_path / "in" / name / "hw.ipynb").parent / "data").mkdir()
+        for file, text in (HELPERS | {"data/two.txt": "2"}).items():
+            (tmp_path / "in" / name / file).write_text(text, encoding="utf-8")
+    rows = kit.grade(tmp_path, master=path).rows
+    assert {name: float(rows[name]["double"]) for name in rows} == {
+        name: points for name, (_, _, points) in AT_HOME.items()
+    }
+    said = {name: kit.run("check", tmp_path / "in" / name / "hw.ipynb").out for name in AT_HOME}
+    for name, (_, _, points) in AT_HOME.items():
+        assert f"double  {points}/2" in said[name], name
+    assert "Your code uses more.py. Hand it in too" in said["runs_a_file"]
+    assert "defined more than once: double (cell 3 counted)" in said["corrects_it_below"]
 
 
 def test_the_score_cell_and_the_grader_agree_on_partial_credit(kit, tmp_path, capsys):
@@ -104,7 +133,7 @@ def test_what_a_notebook_usually_starts_with_works_as_in_jupyter(kit, tmp_path):
 def test_an_exercise_with_no_points_may_be_left_out(kit, tmp_path):
     master = kit.master()
     master["cell-77af"]["metadata"]["nbgrader"]["points"] = 0
-    _, copy = kit.released(master, tmp_path)
-    draft = copy(double=kit.right["double"], choice=kit.right["choice"])
+    _, copy_with = kit.released(master, tmp_path)
+    draft = copy_with(double=kit.right["double"], choice=kit.right["choice"])
     result = kit.run("check", draft.save(tmp_path / "mine.ipynb"))
     assert result.code == 0 and "skip  root" in result.out

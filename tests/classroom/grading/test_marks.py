@@ -74,7 +74,7 @@ def uploaded(kit, folder, out="out"):
     [
         ("di", "10", "2 attempts, graded di_4_14_hw.zip/hw.ipynb"),
         ("ed", "", "not graded: unreadable file"),
-        ("fay", "10", "imports its own my_helpers.py"),
+        ("fay", "10", "uses its own my_helpers.py"),
         ("gus", "0", "another version of this homework: double_check"),
     ],
 )
@@ -91,7 +91,7 @@ def test_the_summary_opens_with_what_needs_a_person(first_run):
     assert first.startswith("What needs a person") and ">ada<" not in first
     assert ">bob<" in sections["Late"] and ">cy<" in sections["No answers"]
     assert ">ed<" in sections["Not graded"] and ">hal<" in sections["Could not be run"]
-    assert all(f">{name}<" in sections["Mark in doubt"] for name in ("di", "fay", "gus"))
+    assert all(f">{name}<" in sections["Mark in doubt"] for name in ("di", "gus"))
 
 
 @pytest.mark.parametrize("name", ["hw2", "hw1_small"])

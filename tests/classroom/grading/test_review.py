@@ -3,6 +3,7 @@
 import pytest
 
 from bnn_teach._classroom.grading.assignment import Assignment
+from bnn_teach._classroom.grading.master import read_master
 from bnn_teach._classroom.grading.notebook import parse_notebook
 from bnn_teach._classroom.grading.rebuild import rebuild
 
@@ -11,7 +12,9 @@ CALL = "def root(x):\n    return {}(x)"
 
 
 def borrowed(kit, before, answer, master=None):
-    assignment = Assignment(master or kit.path, timeout=30, memory=2000)
+    assignment = Assignment(
+        master or kit.path, read_master(master or kit.path), timeout=30, memory=2000
+    )
     draft = kit.solved(root=answer, choice="choice = 'b' if root(1) else 'a'")
     draft.after("setup", before)
     notebook = parse_notebook(draft.text().encode())

@@ -11,6 +11,7 @@ from bnn_teach._classroom.grading.course.roster import Roster
 from bnn_teach._classroom.grading.course.submissions import Student
 from bnn_teach._classroom.grading.folder import Folder
 from bnn_teach._classroom.grading.intake import Intake
+from bnn_teach._classroom.grading.master import read_master
 from bnn_teach._classroom.grading.results import Result
 
 CANVAS = """\
@@ -126,7 +127,7 @@ def test_an_unusable_roster_is_refused(tmp_path, text, message):
 def overrides(kit, tmp_path, data):
     (tmp_path / "overrides.csv").write_bytes(data)
     students = [Student("Zoë Müller", "1234"), Student("Kim Lee", "21"), Student("Kim Lee", "22")]
-    assignment = Assignment(kit.path, timeout=1, memory=1)
+    assignment = Assignment(kit.path, read_master(kit.path), timeout=1, memory=1)
     results = {student: Result(student) for student in students}
     intake = Intake(Folder(tmp_path, assignment), assignment.exercises, results)
     return [(d.who.id, d.about, d.points, d.comment) for d in intake.record.decisions]

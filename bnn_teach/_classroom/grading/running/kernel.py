@@ -62,7 +62,8 @@ class Hooks(ast.NodeTransformer):
         shell.ast_transformers.append(self)
         # Nobody looks, so draw nothing. `after` reports the error, without a hidden check's lines.
         shell.display_formatter.active_types = []
-        shell.display_pub.publish = shell.showtraceback = shell.showsyntaxerror = _nothing
+        shell.display_pub.publish = _nothing
+        shell.showtraceback = shell.showsyntaxerror = self.note_the_error
         # A cell that restarts the kernel, as is usual after installing something, does nothing.
         kernel.do_shutdown = shell.enable_gui = _nothing
         shell.ask_exit = lambda: sys.exit("exit() was called")
@@ -95,8 +96,11 @@ class Hooks(ast.NodeTransformer):
     def noting_errors(self) -> Iterator[None]:
         try:
             yield
-        except BaseException as error:
-            self.errors = self.errors or [error]
+        except BaseException:
+            self.note_the_error()
+
+    def note_the_error(self, *args: Any, **kwargs: Any) -> None:
+        self.errors = self.errors or list(filter(None, [sys.exception()]))
 
     def report_the_end(self, value: object) -> None:
         points = partial_credit(value, without_magics(self.step.source))
