@@ -51,7 +51,7 @@ def add_commands(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser
         "--roster",
         type=_path,
         metavar="FILE",
-        help="a Canvas gradebook export or Moodle worksheet, to be filled in as DIR/upload.csv",
+        help="a Canvas gradebook export or Moodle worksheet, from which DIR/upload.csv is made",
     )
     grade.add_argument("--column", metavar="NAME", help="the roster's column to fill")
     grade.add_argument(

@@ -219,6 +219,14 @@ def rows(path):
         return list(csv.DictReader(file))
 
 
+def imported(roster, upload):
+    """The roster's rows after an import. Both systems take every cell that they are given."""
+    before = rows(roster)
+    key = "ID" if "ID" in before[0] else "Identifier"
+    given = {row[key]: row for row in rows(upload)}
+    return [row | given.get(row[key], {}) for row in before]
+
+
 @pytest.fixture(scope="session")
 def kit(tmp_path_factory):
     """The helpers above, the master's path, and drafts of its student copy."""
@@ -247,5 +255,5 @@ def kit(tmp_path_factory):
         return result
 
     helpers = (grade, cell, check, solution, hidden, Draft, master, run, rows, blank, solved)
-    helpers += (with_an_essay, released, saved_from)
+    helpers += (with_an_essay, released, saved_from, imported)
     return SimpleNamespace(path=path, right=RIGHT, **{h.__name__: h for h in helpers})

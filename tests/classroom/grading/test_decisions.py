@@ -48,7 +48,9 @@ class Course:
         words = ["--roster", roster, "--groups", groups, *(["--marks", *files] if files else [])]
         result = self.kit.grade(self.folder, *words, master=self.master)
         if result.code == 0:
-            result.upload = [row["hw1_small (7)"] for row in self.kit.rows(self.out / "upload.csv")]
+            result.upload = [
+                r["hw1_small (7)"] for r in self.kit.imported(roster, self.out / "upload.csv")
+            ]
             result.summary = (self.out / "summary.html").read_text(encoding="utf-8")
         return result
 
@@ -262,8 +264,8 @@ def test_a_folder_of_the_second_release_keeps_every_decision(kit, tmp_path):
         assert change in first.out
     assert "changed since the last run (4)" in first.out and "changed since" not in second.out
     assert second.rows == first.rows and "edited" not in first.out
-    uploaded = [row["Homework 1 (9)"] for row in kit.rows(tmp_path / "out/upload.csv")[1:]]
-    assert uploaded == ["12", "11", "9.5", "", "", ""]
+    uploaded = {row["ID"]: row["Homework 1 (9)"] for row in kit.rows(tmp_path / "out/upload.csv")}
+    assert uploaded == {"1": "12", "2": "11", "3": "9.5"}
     after = kit.rows(tmp_path / "out/overrides.csv")
     assert [{name: row[name] for name in before[0]} for row in after] == before
 
@@ -273,7 +275,8 @@ def test_a_folder_of_the_third_release_keeps_every_decision_and_doubt(kit, tmp_p
     shutil.unpack_archive(Path(__file__).with_name("written_by_4f63da6.zip"), tmp_path)
 
     def stored():
-        tables = [kit.rows(tmp_path / f"out/{n}.csv") for n in ("overrides", "upload", "grades")]
+        tables = [kit.rows(tmp_path / f"out/{name}.csv") for name in ("overrides", "grades")]
+        tables += kit.imported(tmp_path / "roster.csv", tmp_path / "out/upload.csv")
         return tables, json.loads((tmp_path / "out/decisions.json").read_bytes())["decisions"]
 
     before = stored()

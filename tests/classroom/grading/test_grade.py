@@ -107,7 +107,7 @@ def test_markup_stays_text_in_the_pages(course):
 
 def test_roster_is_filled_and_the_absent_are_listed(course, kit):
     filled = {row["ID"]: row["hw1 (9)"] for row in kit.rows(course.out / "upload.csv")}
-    assert filled == {"": "10", "101": "6", "102": "10", "103": "", "104": "10", "199": ""}
+    assert filled == {"101": "6", "102": "10", "104": "10"}
     assert "Did not submit (1):\n  Absent, Ann 199" in course.said
     assert "That changes 0 marks in the roster; 3 new" in course.said
     assert "1 mark held back until whole" in course.said
@@ -136,7 +136,7 @@ def test_overrides_survive_regrading_and_an_edited_gradebook_is_kept(course, kit
         assert "overridden: root" in rows["101"]["status"]
     assert (out / "overrides.csv").read_bytes() == marks.encode("cp1252")
     assert "Appel reçu" in (out / rows["101"]["feedback"]).read_text(encoding="utf-8")
-    assert kit.rows(out / "upload.csv")[1]["hw1 (9)"] == "9.5"
+    assert kit.rows(out / "upload.csv")[0]["hw1 (9)"] == "9.5"
     assert [path.read_text(encoding="utf-8") for path in out.glob("*edited*")] == ["my notes"]
     assert not (out / "feedback" / "left_the_course.html").exists()
 

@@ -18,7 +18,7 @@ def put(path, text):
 
 
 def uploaded(kit, folder, title):
-    return [row[title] for row in kit.rows(folder / "upload.csv")]
+    return [row[title] for row in kit.imported(folder.parent / "roster.csv", folder / "upload.csv")]
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def moodle(kit, tmp_path):
     kit.solved(root="root = abs").save(tmp_path / "in/Default group_assignsubmission_file/hw.ipynb")
 
     def grade(homework, *words, mark="", **places):
-        sheet = put(tmp_path / "sheet.csv", WORKSHEET.format(homework, mark, homework, homework))
+        sheet = put(tmp_path / "roster.csv", WORKSHEET.format(homework, mark, homework, homework))
         return kit.grade(tmp_path, "--roster", sheet, *words, **places)
 
     return grade

@@ -66,7 +66,8 @@ def canvas(folder, title, marks=",,,,,,,"):
 
 
 def uploaded(kit, folder, out="out"):
-    return ",".join(list(row.values())[2] for row in kit.rows(folder / out / "upload.csv")[1:])
+    rows = kit.imported(folder / "roster.csv", folder / out / "upload.csv")
+    return ",".join(list(row.values())[2] for row in rows[1:])
 
 
 @pytest.mark.parametrize(
@@ -157,7 +158,7 @@ def test_a_moodle_groups_mark_reaches_its_members_and_nobody_else(kit, folder):
     shutil.rmtree(folder / "out")
     put(folder / "out/overrides.csv", HEAD + "Team A,,root,3,\nCy Cedar,,penalty,2,Secret\n")
     result = kit.grade(folder, "--roster", put(folder / "sheet.csv", MOODLE), source="teams")
-    assert [row["Grade"] for row in kit.rows(folder / "out/upload.csv")] == ["", "9", "7", "6"]
+    assert [row["Grade"] for row in kit.rows(folder / "out/upload.csv")] == ["9", "7", "6"]
     assert result.rows["Bob Birch"]["late"] == "yes"
     assert "Draft (not submitted)" in result.rows["Di Dale"]["status"]
     assert "upload.csv first" in result.out and "Allow updating records" in result.out

@@ -228,9 +228,8 @@ class Term(RuleBasedStateMachine):
             self.model.gone.update(said.replaces)
         result = self.kit.grade(self.folder, *words, master=self.master)
         assert result.code == 0, result.err
-        upload = {
-            r["ID"]: r["hw1_small (1)"] for r in self.kit.rows(self.folder / "out/upload.csv")
-        }
+        rows = self.kit.imported(self.folder / "roster.csv", self.folder / "out/upload.csv")
+        upload = {row["ID"]: row["hw1_small (1)"] for row in rows}
         for person in PEOPLE:
             (mark, asked), row = self.model.mark(person), result.rows[NAMES[person]]
             before, after = self.roster[person], upload[person]

@@ -70,10 +70,13 @@ def fill(tmp_path, data, students, column=None):
 
 
 @pytest.mark.parametrize("form", SAVED)
-def test_canvas_export_is_filled_by_id_and_otherwise_unchanged(tmp_path, form):
+def test_canvas_export_gives_our_column_of_the_rows_that_we_mark(tmp_path, form):
     students = [Student("x", "1234"), Student("leekim", "21"), Student("gone", "5")]
     absent, text = fill(tmp_path, SAVED[form](CANVAS), students)
-    assert text.replace('"1,234.00"', "1234") == CANVAS.replace("zm1,A,,", "zm1,A,14.5,")
+    assert text.splitlines() == [
+        "Student,ID,SIS User ID,SIS Login ID,Section,HW 1 (501)",
+        '"Müller, Zoë",1234,007,zm1,A,14.5',
+    ]
     assert [(student.name, student.id) for student in absent] == [("Lee, Kim", "22")]
     assert students[2].notes == ["not on the roster"]
 
@@ -82,15 +85,21 @@ def test_canvas_export_is_filled_by_id_and_otherwise_unchanged(tmp_path, form):
 def test_moodle_worksheet_is_filled_and_gives_lateness(tmp_path, form):
     students = [Student("Zoë Müller", "1234"), Student("Kim Lee", "21")]
     absent, text = fill(tmp_path, SAVED[form](MOODLE), students)
-    assert text == MOODLE.replace(",,100", ",72.5,100", 2)
+    assert text.splitlines() == [
+        "Identifier,Full name,Grade,Last modified (grade)",
+        "Participant 1234,Zoë Müller,72.5,-",
+        "Participant 21,Kim Lee,72.5,-",
+    ]
     assert [student.late for student in students + absent] == [True, False, None]
 
 
 def test_moodle_in_another_language(tmp_path):
-    dutch = "Id,Volledige naam,Status,Cijfer,Maximumcijfer\nDeelnemer7,An,,,20\n"
+    dutch = "Id,Volledige naam,Status,Cijfer,Maximumcijfer,Laatst gewijzigd,Opmerkingen\n"
+    dutch += 'Deelnemer7,An,,,20,-,Goed\nDeelnemer8,Bo,,,20,"maandag, 2 maart 2026, 10:05",\n'
     with pytest.raises(ValueError, match="--column"):
         fill(tmp_path, dutch.encode(), [Student("An", "7")])
-    assert ",14.5,20" in fill(tmp_path, dutch.encode(), [Student("An", "7")], "Cijfer")[1]
+    text = fill(tmp_path, dutch.encode(), [Student("An", "7")], "Cijfer")[1]
+    assert text == "Id,Volledige naam,Cijfer,Laatst gewijzigd\nDeelnemer7,An,14.5,-\n"
 
 
 def test_files_without_ids_are_matched_only_when_certain(tmp_path):
@@ -99,12 +108,12 @@ def test_files_without_ids_are_matched_only_when_certain(tmp_path):
     assert [student.id for student in students] == ["1234", "22", ""]
     assert students[2].notes == ["name fits several roster rows"]
     twice = [Student("zm1"), Student("a", "1234"), Student("b", "21")]
-    assert fill(tmp_path, CANVAS.encode(), twice)[1] == CANVAS
+    assert len(fill(tmp_path, CANVAS.encode(), twice)[1].splitlines()) == 1
 
 
 @pytest.mark.parametrize("column", ["HW 10", "502", "hw 10 (502)"])
 def test_column_can_be_named(tmp_path, column):
-    assert "zm1,A,,3.62," in fill(tmp_path, CANVAS.encode(), [Student("x", "1234")], column)[1]
+    assert "zm1,A,3.62" in fill(tmp_path, CANVAS.encode(), [Student("x", "1234")], column)[1]
 
 
 @pytest.mark.parametrize(
@@ -186,10 +195,12 @@ def test_a_column_is_guessed_only_if_one_fits(tmp_path, titles, column):
             Roster(path, "hw3_reinforce", None)
 
 
-def test_split_names_are_importable_and_other_cells_stay_as_they_were(tmp_path):
+def test_split_names_are_importable(tmp_path):
     text = 'LastName,FirstName,ID,Notes,hw1 (5)\r\nLee,Kim,7,- see me,\r\nNg,Al,8,"=a\r\nb",\r\n'
     (absent,), _ = fill(tmp_path, text.encode(), [Student("leekim", "7")])
-    assert (tmp_path / "upload.csv").read_bytes() == text.replace(" me,", " me,7.25").encode()
+    assert (
+        tmp_path / "upload.csv"
+    ).read_bytes() == b"LastName,FirstName,ID,hw1 (5)\r\nLee,Kim,7,7.25\r\n"
     assert absent.name == "Ng, Al"
 
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from bnn_teach._files import write_table
+
 NOTEBOOKS = Path(__file__).parents[3] / "notebooks"
 MASTERS = sorted(NOTEBOOKS.glob("solutions/hw[1-5]_*.ipynb"))
 # Homework 2 is in groups, and Homework 5 is out of 20.
@@ -65,7 +67,8 @@ def test_every_cell_of_the_final_gradebook_is_right(kit, tmp_path):
                     print(row, file=file)
             result = kit.grade(tmp_path, "--roster", roster, *words, **places)
             assert result.code == 0, result.err
-            roster.write_bytes((tmp_path / f"out{number}/upload.csv").read_bytes())
+            table = kit.imported(roster, tmp_path / f"out{number}/upload.csv")
+            write_table(roster, [table[0], *(each.values() for each in table)])
         assert " 0 run" in result.out and "changes 0 marks" in result.out
         if number == 2:
             assert "--groups again" in kit.grade(tmp_path, "--roster", roster, **places).err

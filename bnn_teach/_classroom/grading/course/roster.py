@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
-from bnn_teach._files import naming, write_table
+from bnn_teach._files import as_text, naming, write_table
 
 from ..scores import number, plural
 from .columns import canvas_column
@@ -16,6 +16,7 @@ from .tables import read_csv, read_id, read_number
 MOODLE_GRADE = ("Grade", "Bewertung", "Note", "Calificación")
 MOODLE_GROUP = ("Group", "Gruppe", "Groupe", "Grupo")
 OTHER_IDS = ("SIS User ID", "SIS Login ID", "Email address", "Username", "ID number")
+CANVAS_PEOPLE = ("ID", "FirstName", *OTHER_IDS[:2], "Integration ID", "Root Account", "Section")
 MOODLE_ORDER = (
     "In Moodle, upload upload.csv first and feedback.zip second. For any later upload, tick "
     '"Allow updating records that have been modified more recently in Moodle than in the '
@@ -221,6 +222,15 @@ class Roster:
     def scaled(self, score: float) -> float:
         return round(score * self.scale, 2)
 
+    def _columns_to_upload(self) -> list[int]:
+        titles = CANVAS_PEOPLE if self.is_canvas else ("Last modified (grade)",)
+        needed = [column for column in map(self.table.column, titles) if column is not None]
+        if not needed:  # Moodle insists on that date, whose heading it translates
+            dated = re.compile(r"-|.*\d{2}.*\d[:.]\d\d.*")
+            later = range(self.grades + 1, len(self.table.header))
+            needed = [i for i in later if all(dated.fullmatch(r[i]) for r in self.people.values())]
+        return sorted({self.ids, self.names, self.grades, *needed})
+
     def write(
         self,
         path: Path,
@@ -228,29 +238,31 @@ class Roster:
         max_score: float,
         written: dict[str, list[float]],
     ) -> list[str]:
-        """Write the filled copy, note each mark in `written`, and say what was done."""
+        """Write the rows that have a mark, note each mark in `written`, and say what was done.
+
+        An import takes every cell that it is given, so the file has no other mark or comment.
+        """
         self.scale = self.out_of / max_score if self.out_of and max_score else 1.0
         counts: Counter[str] = Counter()
-        held = 0
+        columns, held = self._columns_to_upload(), 0
+        rows = [[self.table.header[i] for i in columns]]
         for student, key in self.keys.items():
             row, score = self.people[key], scores.get(student)
-            old = row[self.grades].strip()
-            if score is None or old.upper() == "EX":
+            if score is None or row[self.grades].strip().upper() == "EX":
                 held += score is None and bool(student.files)
                 continue
-            new = self.scaled(score)
+            new, earlier = self.scaled(score), written.get(key, [])
+            # The export may be older than our last upload.
+            old = row[self.grades].strip() or (number(earlier[-1]) if earlier else "")
             kind = "new" if not old else "as before" if read_number(old) == new else "changed"
             counts[kind] += 1
-            row[self.grades] = old if kind == "as before" else number(new)
             if kind == "changed":
                 self.replaced[student] = old, number(new)
-            if new not in written.setdefault(key, []):
-                written[key].append(new)
-        rows = [row for _, row in self.table.rows]
-        if self.table.delimiter != ",":  # back to the form that Canvas and Moodle read
-            rows = [[re.sub(r"^\s*(-?\d+),(\d+)\s*$", r"\1.\2", c) for c in row] for row in rows]
+            written[key] = [*(mark for mark in earlier if mark != new), new]
+            cells = {self.grades: number(new)} | ({self.ids: key} if self.is_canvas else {})
+            rows.append([cells.get(i, as_text(row[i])) for i in columns])
         # Canvas compares the first heading with "LastName" before it has dropped any mark.
-        write_table(path, [self.table.header, *rows], mark=self.table.header[0] != "LastName")
+        write_table(path, rows, mark=rows[0][0] != "LastName")
         done = f'upload.csv: {counts.total()} filled in "{self.title}"'
         if not self.out_of:
             done += f", out of {number(max_score)}: the roster gives no maximum to scale to"
@@ -261,9 +273,7 @@ class Roster:
             f"{counts['new']} new, {counts['as before']} as before."
         ]
         if held:
-            said.append(
-                f"{plural(held, 'mark')} held back until whole: those cells are as they were."
-            )
+            said.append(f"{plural(held, 'mark')} held back until whole.")
         if self.guessed:
             said.append(
                 f'"{self.title}" is a guess. If it is wrong, name the column with --column.'
