@@ -174,7 +174,7 @@ def _publish(
     similar = similar_pairs({e.student: e.result.answers for e in submissions}, assignment.template)
 
     pages.write_feedback(out, assignment, entries.values())
-    pages.write_zip(out, submissions)
+    said += pages.write_zip(out, assignment, submissions)
     pages.write_oral_sheets(out, assignment, people)
     links = pages.write_marking_pages(out, assignment, by_hand, intake, doubts)
     pages.write_summary(

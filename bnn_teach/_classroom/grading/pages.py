@@ -24,7 +24,7 @@ from . import written
 from .assignment import Assignment
 from .attention import Concern
 from .changes import Change, explained
-from .course.submissions import SUFFIX, Student
+from .course.submissions import SUFFIX, Student, is_from_canvas
 from .decisions import Decision, standing
 from .gradebook import Entry
 from .intake import Intake
@@ -32,7 +32,7 @@ from .marks import BY_HAND, IN_DOUBT
 from .master import Exercise, has_hidden_tests
 from .notebook import Cell
 from .oral import listings, oral_questions
-from .scores import earned, number, plural
+from .scores import earned, number, plural, some_of
 from .similar import Pair
 
 SIGNATURE = b'<meta name="generator" content="bnn-teach">'
@@ -50,7 +50,7 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters |= {"number": number, "plural": plural, "explained": explained}
 _TEMPLATES.filters |= {"written": written.render, "standalone": written.standalone}
 _TEMPLATES.globals |= {"earned": earned, "is_hidden": has_hidden_tests, "listings": listings}
-_TEMPLATES.globals |= {"BY_HAND": BY_HAND, "IN_DOUBT": IN_DOUBT}
+_TEMPLATES.globals |= {"BY_HAND": BY_HAND, "IN_DOUBT": IN_DOUBT, "in_jupyter": False}
 
 
 def page_names(students: list[Student]) -> dict[Student, str]:
@@ -65,16 +65,42 @@ def write_feedback(out: Path, assignment: Assignment, entries: Iterable[Entry]) 
     _replace_pages(out / "feedback", ((e.page, page(entry=e)) for e in entries if e.page))
 
 
-def write_zip(out: Path, submissions: Sequence[Entry]) -> None:
-    """Canvas and Moodle know whose a page is by the name that the submission had."""
-    taken: set[str] = set()
+def write_zip(out: Path, assignment: Assignment, submissions: Sequence[Entry]) -> list[str]:
+    """Canvas and Moodle know whose a page is by the name that the submission had.
+
+    Canvas then hands it over under that very name, so it must be a file of the same kind.
+    Returns anything that must be said.
+    """
+    taken, unsent = set[str](), []
     with (
         replacing(out / "feedback.zip") as path,
         zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive,
     ):
         for entry in submissions:
-            name = "/".join(entry.result.file.parts) if entry.result.file else entry.page
-            archive.write(out / "feedback" / entry.page, _unique(SUFFIX.sub("", name), taken))
+            page, file = out / "feedback" / entry.page, entry.result.file
+            name = "/".join(file.parts) if file else entry.page
+            if not (file and is_from_canvas(entry.student, file)):
+                archive.write(page, _unique(SUFFIX.sub("", name), taken))
+            elif name.lower().endswith(".zip"):
+                with archive.open(name, "w") as stream, zipfile.ZipFile(stream, "w") as inner:
+                    inner.write(page, "feedback.html")
+            elif file.is_notebook:
+                archive.writestr(name, _as_notebook(assignment, entry, out / "answers"))
+            else:
+                unsent.append(entry.page)
+    said = f"feedback.zip leaves out work that is no notebook: send {some_of(unsent)} yourself."
+    return [said] if unsent else []
+
+
+def _as_notebook(assignment: Assignment, entry: Entry, pictures: Path) -> str:
+    """The page, as one line of HTML in which Markdown finds nothing to change."""
+    page = _render(
+        "feedback.html", assignment=assignment, entry=entry, pictures=pictures, in_jupyter=True
+    )
+    body = page.partition("<body>")[2].rpartition("</body>")[0].strip()
+    text = re.sub(r"[\n\r$\\`]", lambda sign: f"&#{ord(sign[0])};", body.replace(">\n<", "><"))
+    cell = {"cell_type": "markdown", "metadata": {}, "source": text}
+    return json.dumps({"cells": [cell], "metadata": {}, "nbformat": 4, "nbformat_minor": 4})
 
 
 def write_marking_pages(

@@ -68,10 +68,12 @@ def render(cell: Cell, folder: Path | None = None) -> Markup:
     return Markup(page + "".join(map(picture, unseen)))
 
 
-def standalone(page: str, folder: Path | None = None) -> Markup:
+def standalone(page: str, folder: Path | None = None, in_jupyter: bool = False) -> Markup:
     """What `render` made, with no need of a script or of another file."""
 
     def formula(match: re.Match[str]) -> str:
+        if in_jupyter:  # which drops MathML, and typesets LaTeX
+            return f"${match[2]}$" if match[1] == "inline" else f"$${match[2]}$$"
         return mathml(html.unescape(match[2]), match[1]) or match[0]
 
     def picture(match: re.Match[str]) -> str:

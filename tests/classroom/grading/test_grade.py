@@ -11,6 +11,7 @@ import zipfile
 from pathlib import Path
 from types import SimpleNamespace
 
+import nbformat
 import psutil
 import pytest
 
@@ -114,11 +115,17 @@ def test_roster_is_filled_and_the_absent_are_listed(course, kit):
     assert (course.folder / "roster.csv").read_text(encoding="utf-8") == ROSTER
 
 
-def test_feedback_zip_has_the_submissions_names_and_nothing_lands_outside(course):
+def test_feedback_is_the_kind_of_file_that_canvas_calls_it_and_nothing_lands_outside(course):
     with zipfile.ZipFile(course.out / "feedback.zip") as archive:
-        names = archive.namelist()
-        assert "6 / 10" in archive.read("müllerzoë_LATE_101_11_hw1_small-1.html").decode()
-    assert len(names) == 8 and {"climber_106_18_hw1.html", "drive_107_19_hw1.html"} < set(names)
+        files = {name: archive.read(name) for name in archive.namelist()}
+    notebook = nbformat.reads(files["müllerzoë_LATE_101_11_hw1_small-1.ipynb"].decode(), 4)
+    nbformat.validate(notebook)
+    assert "6 / 10" in notebook.cells[0].source
+    assert b"10 / 10" in zipfile.ZipFile(io.BytesIO(files["=cmd|x_104_16_hw1.zip"])).read(
+        "feedback.html"
+    )
+    assert len(files) == 7 and {"climber_106_18_hw1.ipynb", "drive_107_19_hw1.ipynb"} < set(files)
+    assert f"send {Path(course.rows['103']['feedback']).name} yourself" in course.said
     outside = {p.name for p in course.folder.parents[1].rglob("*") if course.out not in p.parents}
     assert outside == {"deep", "année 1", "out", "submissions.zip", "roster.csv"}
 

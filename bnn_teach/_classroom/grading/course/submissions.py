@@ -88,11 +88,14 @@ def latest_first(files: list[File]) -> list[File]:
     return sorted(files, key=order, reverse=True)
 
 
+def is_from_canvas(student: Student, file: File) -> bool:
+    in_a_group = bool(student.group or student.members) and not file.parts[1:]
+    return bool((canvas := _canvas(file)) and (canvas["id"] == student.id or in_a_group))
+
+
 def is_late(student: Student, file: File | None) -> bool | None:
-    canvas = _canvas(file) if file else None
-    in_a_group = bool(student.group or student.members) and not (file and file.parts[1:])
-    is_canvas = canvas and (canvas["id"] == student.id or in_a_group)
-    return bool(canvas["late"]) if canvas and is_canvas else student.late
+    canvas = _canvas(file) if file and is_from_canvas(student, file) else None
+    return bool(canvas["late"]) if canvas else student.late
 
 
 def original_name(file: File) -> str:
