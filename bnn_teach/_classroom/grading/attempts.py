@@ -8,7 +8,7 @@ from itertools import islice
 from .assignment import Assignment
 from .code import imported_modules, uses_file
 from .course.download import File, Unreadable
-from .course.submissions import Student, latest_first, original_name
+from .course.submissions import Student, latest_first, named_after, stem
 from .notebook import MAX_NOTEBOOK_BYTES, parse_notebook
 from .rebuild import WRONG_HOMEWORK, Rebuilt, rebuild
 from .results import Result
@@ -55,12 +55,17 @@ def choose_attempt(student: Student, assignment: Assignment) -> tuple[Result, Re
             return Result(student, later).not_graded(str(why)), None
         if not (isinstance(why, Rebuilt) and why.is_an_attempt):
             reason = "no answers to this homework" if isinstance(why, Rebuilt) else why
-            row.doubts.append(f"passed over {later.name} ({reason})")
+            is_blank = isinstance(why, Rebuilt) and not why.answers
+            (row.notes if is_blank else row.doubts).append(f"passed over {later.name} ({reason})")
     for other, its in real:
-        if other != file and len(its.answers) > len(rebuilt.answers):
-            row.doubts.append(f"{other.name} has more answers")
-        elif other != file and _were_handed_in_together(other, file):
-            row.doubts.append(f"{other.name} has answers too")
+        names = {stem(file.original), stem(other.original)}
+        differ = [name for name, text in its.answers.items() if text != rebuilt.answers.get(name)]
+        if lacking := [name for name in differ if name not in rebuilt.answers]:
+            row.doubts.append(f"{other.name} answers {some_of(lacking)}, and {file.name} does not")
+        elif len(names) > 1 and not all(named_after(name, assignment.name) for name in names):
+            row.doubts.append(f"{other.name} has answers too, and may be someone else's")
+        elif differ and _were_handed_in_together(other, file):
+            row.doubts.append(f"{other.name} has other answers to {some_of(differ)}")
     if file.inner:
         row.notes.append("handed in as a zip")
     files = _other_files(student, file, rebuilt, assignment)
@@ -71,8 +76,8 @@ def choose_attempt(student: Student, assignment: Assignment) -> tuple[Result, Re
 
 
 def _were_handed_in_together(a: File, b: File) -> bool:
-    """In one zip or one folder. Canvas's attempts are loose files."""
-    return a.parts[:1] == b.parts[:1]
+    """In one zip, folder or attempt. Canvas's attempts are loose files, each with a number."""
+    return a.parts[:1] == b.parts[:1] or a.attempt == b.attempt
 
 
 def _attempts(
@@ -104,7 +109,7 @@ def _other_files(
         with suppress(ValueError):
             for file in outer.unpacked():
                 below = file.name.removeprefix(folder) if file.name.startswith(folder) else ""
-                files.setdefault(below if "/" in below else original_name(file), file)
+                files.setdefault(below if "/" in below else file.original, file)
     given = set[str]().union(*(imported_modules(step.source) for step in assignment.steps))
     found, sources, room = {}, [step.source for step in rebuilt.steps], MAX_NOTEBOOK_BYTES
     for name in sorted(files, key=lambda name: not name.endswith(".py")):

@@ -7,7 +7,7 @@ from bnn_teach._files import as_text, write, write_table
 
 from .assignment import Assignment
 from .cache import contents_digest
-from .course.submissions import Student, is_late
+from .course.submissions import Student
 from .decisions import TOTAL
 from .folder import Folder
 from .marks import BY_HAND, TO_MARK, Mark
@@ -32,7 +32,8 @@ class Entry:
 
     @property
     def late(self) -> bool | None:
-        return is_late(self.student, self.result.file)
+        file = self.result.file
+        return file.late if file and file.late is not None else self.student.late
 
     @property
     def to_mark(self) -> list[str]:

@@ -24,7 +24,7 @@ from . import written
 from .assignment import Assignment
 from .attention import Concern
 from .changes import Change, explained
-from .course.submissions import SUFFIX, Student, is_from_canvas
+from .course.submissions import SUFFIX, Student
 from .decisions import Decision, standing
 from .gradebook import Entry
 from .intake import Intake
@@ -79,7 +79,7 @@ def write_zip(out: Path, assignment: Assignment, submissions: Sequence[Entry]) -
         for entry in submissions:
             page, file = out / "feedback" / entry.page, entry.result.file
             name = "/".join(file.parts) if file else entry.page
-            if not (file and is_from_canvas(entry.student, file)):
+            if not file or file.late is None:  # not from Canvas
                 archive.write(page, _unique(SUFFIX.sub("", name), taken))
             elif name.lower().endswith(".zip"):
                 with archive.open(name, "w") as stream, zipfile.ZipFile(stream, "w") as inner:

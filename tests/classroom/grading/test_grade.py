@@ -74,12 +74,7 @@ def course(kit, tmp_path_factory):
     [
         ("101", "6", "yes", "2 attempts, graded müllerzoë_LATE_101_11_hw1_small-1.ipynb"),
         ("102", "10", "no", "passed over leekim_102_14_hw1_small-2.ipynb (broken JSON"),
-        (
-            "103",
-            "0",
-            "no",
-            "no notebook, only leekim_103_15_hw1_small.pdf; another row has this name",
-        ),
+        ("103", "0", "no", "no notebook, only leekim_103_15_hw1_small.pdf"),
         ("104", "10", "no", "handed in as a zip"),
         ("106", "10", "no", "not on the roster"),
         ("107", "10", "no", "flagged for review: root"),

@@ -92,7 +92,7 @@ def test_the_summary_opens_with_what_needs_a_person(first_run):
     assert first.startswith("What needs a person") and ">ada<" not in first
     assert ">bob<" in sections["Late"] and ">cy<" in sections["No answers"]
     assert ">ed<" in sections["Not graded"] and ">hal<" in sections["Could not be run"]
-    assert all(f">{name}<" in sections["Mark in doubt"] for name in ("di", "gus"))
+    assert ">gus<" in sections["Mark in doubt"]
 
 
 @pytest.mark.parametrize("name", ["hw2", "hw1_small"])

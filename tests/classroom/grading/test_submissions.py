@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 
 from bnn_teach._classroom.grading.course import download
-from bnn_teach._classroom.grading.course.submissions import find_students, is_late, latest_first
+from bnn_teach._classroom.grading.course.submissions import find_students, latest_first
 
 HW = "hw3_reinforce.ipynb"
 MOODLE = "assignsubmission_file"
@@ -28,6 +28,20 @@ LAYOUTS = {
         f"Li Wei_7_{MOODLE}_hw3_1_2_final.ipynb": ("Li Wei", "7"),
         f"Ann O'Neil_8_{MOODLE}.ipynb": ("Ann O'Neil", "8"),
         "Tom Text_9_assignsubmission_onlinetext_/onlinetext.html": ("Tom Text", "9"),
+    },
+    "blackboard": {
+        "HW_2_700101_attempt_2026-03-01-10-00-00_hw2.ipynb": ("700101", ""),
+        "HW_2_700102_attempt_2026-03-01-11-00-00_hw2.ipynb": ("700102", ""),
+        "HW_2_a_lee_attempt_2026-03-01-12-00-00.txt": ("a_lee", ""),
+    },
+    "numbered by the students": {
+        "hw_3_1003_Ann.ipynb": ("hw_3_1003_Ann", ""),
+        "hw_3_1004_Bob.ipynb": ("hw_3_1004_Bob", ""),
+    },
+    "folders, with one file named as Canvas or Moodle would": {
+        "ada/bob_1234_56_hw3.ipynb": ("ada", ""),
+        f"bob/Ada_1_{MOODLE}.ipynb": ("bob", ""),
+        f"cy/{HW}": ("cy", ""),
     },
     "one moodle student": {f"Li Wei_7_{MOODLE}/mine.ipynb": ("Li Wei", "7")},
     "folders": {
@@ -72,23 +86,38 @@ def test_every_student_is_found(tmp_path, layout, form):
     assert stray == ["notes.txt"]
 
 
-def test_namesakes_stay_apart_and_are_noted(tmp_path):
-    names = [
-        "lee_1_10_hw.ipynb",
-        "lee_2_11_hw.ipynb",
-        "ada.ipynb",
-        "ada (1).ipynb",
-        "s-1.ipynb",
-        "s-2.ipynb",
-    ]
-    students, _ = students_in(write_zip(tmp_path / "a.zip", names))
-    assert [bool(student.notes) for student in students] == [True] * 4 + [False] * 2
+@pytest.mark.parametrize(
+    ("names", "doubted"),
+    [
+        (["lee_1_10_hw", "lee_2_11_hw"], []),
+        (["lee_1_10_hw", "leekim_1_11_hw", "ng_2_12_hw"], ["lee", "leekim"]),
+        (["lee_1_10_hw", "ng_2_11_hw", "by e-mail"], ["by e-mail"]),
+        (["ada", "ada (1)", "Ada_v2", "s-1", "s-2"], ["ada", "ada (1)", "Ada_v2"]),
+    ],
+)
+def test_rows_that_may_be_one_person_are_in_doubt(tmp_path, names, doubted):
+    students, _ = students_in(write_zip(tmp_path / "a.zip", [f"{name}.ipynb" for name in names]))
+    assert len(students) == len(names) and [s.name for s in students if s.notes] == doubted
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        (["Section A/Ann", "Section A/Bob", "Section B/Cy", "Section B/Di"], "as ann and bob"),
+        (["A/Ann/hw", "A/Bob/hw", "B/Cy/hw", "B/Di/hw"], "several people each"),
+        (["ps_2_1003_Ann", "ps_2_1004_Bob"], "may be one student's or two"),
+    ],
+)
+def test_a_layout_that_would_put_several_people_in_a_row_is_refused(tmp_path, names, message):
+    with pytest.raises(ValueError, match=message):
+        students_in(write_zip(tmp_path / "a.zip", [f"{name}.ipynb" for name in names]))
 
 
 @pytest.mark.parametrize(
     "names",
     [
         ["ada_LATE_1_1000_hw.ipynb", "ada_1_999_hw-1.ipynb"],
+        [f"HW_2_7_attempt_2026-03-{day}-10-00-00_hw{n}.ipynb" for day, n in [(11, ""), (10, "-2")]],
         [f"A_1_{MOODLE}/{name}.ipynb" for name in ("hw (10)", "hw-2", "hw-Copy1", "hw")],
     ],
 )
@@ -96,7 +125,7 @@ def test_order_of_attempts(tmp_path, names):
     [student], _ = students_in(write_zip(tmp_path / "a.zip", names))
     ordered = latest_first(student.files)
     assert [file.name for file in ordered] == names
-    assert is_late(student, ordered[0]) is ("LATE" in names[0] or None)
+    assert ordered[0].late is ("LATE" in names[0] or None)
 
 
 def test_utf8_names_in_a_zip_that_does_not_declare_them(tmp_path):

@@ -29,11 +29,18 @@ class File:
     changed: tuple[float, ...]  # comparable within one download
     open: Callable[[], IO[bytes]]
     inner: str = ""  # its name within a zip that the student handed in
-    after_name: int = 0  # where Canvas's numbers start, if its owner's name ends in one
+    given: str = ""  # its name before the course's system added to it
+    attempt: int = 0  # higher for one that the system got later
+    late: bool | None = None  # Canvas alone says, in the name
 
     @property
     def name(self) -> str:
         return "/".join(filter(None, (*self.parts, self.inner)))
+
+    @property
+    def original(self) -> str:
+        """As the student named it."""
+        return (self.inner or self.given or self.parts[-1]).rpartition("/")[2]
 
     @property
     def is_notebook(self) -> bool:
@@ -59,7 +66,10 @@ class File:
             return [self]
         damaged = Unreadable("unreadable file: the zip is damaged")
         archive = open_zip(io.BytesIO(self.read()), damaged)
-        return [replace(file, parts=self.parts, inner=file.name) for file in _zip_files(archive)]
+        return [
+            replace(self, inner=file.name, size=file.size, changed=file.changed, open=file.open)
+            for file in _zip_files(archive)
+        ]
 
 
 @contextmanager
