@@ -41,49 +41,70 @@ class Intake:
         self._take_overrides()
 
     def _take_overrides(self) -> None:
-        """A new row is a new decision, and a row that has gone withdraws one."""
-        before = standing(self.record.decisions)
-        known = {_content(decision): decision for decision in before}
+        """A new row is a new decision, and a row that has gone withdraws one.
+
+        An older copy of the file, such as a killed run leaves, can add decisions and undo none.
+        """
+        record, version = self.record, self.sheet.version
+        self.is_old = is_old = 0 < version < max(record.asked, default=0)
+        current = standing(record.decisions)
+        known = {_content(d): d for d in (*(record.decisions if is_old else ()), *current)}
         read = {}
         for row in (row for row in self.sheet.rows if not row.is_empty):
             with _naming(self.sheet, row):
                 read[row] = self._read(row, self.sheet), row.is_confirmed
         typed = {_content(decision) for decision, _ in read.values()}
-        gone = [decision for decision in before if _content(decision) not in typed]
-        for row, (decision, is_confirmed) in read.items():
+        gone = [d for d in current if _content(d) not in typed and self.sheet.exists and not is_old]
+        # A file with no version is one that a person made, and may never have had the pages' marks.
+        gone = [d for d in gone if version or d.source.startswith(self.sheet.path.name)]
+        same_points = {_content(decision)[:3]: decision for decision in gone if decision.amount}
+        rivals = defaultdict(list)
+        for decision in current:
+            rivals[_topic(decision)].append(decision)
+        asked = dict(record.asked.get(version, {}))
+        for row, (new, is_confirmed) in read.items():
             with _naming(self.sheet, row):
-                if _content(decision) not in known:
-                    known[_content(decision)] = self._add_typed(decision, gone)
-                self.rows[row] = known[_content(decision)]
-                if is_confirmed:
-                    self.rows[row] = self._confirm(self.rows[row], [*before, *known.values()])
-        kept = {(decision.who, decision.about) for decision in self.rows.values()}
+                if _content(new) not in known:
+                    known[_content(new)] = self._add_typed(new, same_points.get(_content(new)[:3]))
+                    rivals[_topic(new)].append(known[_content(new)])
+                self.rows[row] = old = known[_content(new)]
+                # A yes answers the question that stood in this version, and does so once.
+                if is_confirmed and (_topic(new) in asked or version not in record.asked):
+                    shown = record.histories[new.who].shown.get(new.about)
+                    others = [old] if is_old else rivals[_topic(new)]
+                    self.rows[row] = self._confirm(old, others, asked.get(_topic(new), shown))
+                    record.asked.get(version, {}).pop(_topic(new), None)
+        kept = set(map(_topic, self.rows.values()))
         for old in gone:
             self._add(replace(old, points=None, comment="", follows=(old.id,), source=_today()))
-            if (old.who, old.about) not in kept:
+            if _topic(old) not in kept:
                 what = old.amount or "a comment"
                 self.news.append(f"Withdrawn, since its row is gone: {_about(old)}, {what}.")
+        if is_old:
+            self.news.append(
+                "overrides.csv was an older copy, so only its new rows were taken in. "
+                "It is up to date now: open it again before you edit it."
+            )
 
-    def _add_typed(self, new: Decision, gone: list[Decision]) -> Decision:
-        same = [d for d in gone if _content(d)[:3] == _content(new)[:3] and d.amount]
-        if same:  # only its comment was edited, which settles no doubt about the points
-            return self._add(replace(new, snapshot=same[0].snapshot))
-        snapshot = self._snapshot(new, self.record.histories[new.who].shown)
+    def _add_typed(self, new: Decision, edited: Decision | None) -> Decision:
+        _refuse_a_guessed_comment(new, self.sheet)
+        if edited:  # only its comment has changed, which settles no doubt about the points
+            return self._add(replace(new, snapshot=edited.snapshot))
+        snapshot = self._snapshot(new, self.record.histories[new.who].shown.get(new.about))
         return self._add(replace(new, snapshot=snapshot))
 
-    def _confirm(self, old: Decision, others: list[Decision]) -> Decision:
-        """The same decision for today's snapshot, in place of any other mark for the same thing."""
+    def _confirm(self, old: Decision, others: list[Decision], shown: Snapshot | None) -> Decision:
+        """The same decision for what was shown, in place of any other mark for the same thing."""
         rivals = [d for d in others if _content(d) == _content(old)]
         if old.amount and not self._is_penalty(old.about):
-            rivals = [d for d in others if (d.who, d.about) == (old.who, old.about) and d.amount]
-        follows = tuple(dict.fromkeys(d.id for d in rivals))
-        snapshot = self._snapshot(old, self.record.histories[old.who].shown)
+            rivals = [d for d in others if d.amount]
+        follows, snapshot = tuple(d.id for d in rivals), self._snapshot(old, shown)
         return self._add(replace(old, snapshot=snapshot, follows=follows, source=_today()))
 
-    def _snapshot(self, decision: Decision, shown: Mapping[str, Snapshot]) -> Snapshot:
+    def _snapshot(self, decision: Decision, shown: Snapshot | None) -> Snapshot:
         """What the person had before them: the last run's pages, and not today's download."""
         now = self.now.get(decision.who, {}).get(decision.about)
-        for snapshot in filter(None, (shown.get(decision.about), now)):
+        for snapshot in filter(None, (shown, now)):
             if _fits(decision, snapshot):
                 return snapshot
         if not now:
@@ -103,6 +124,8 @@ class Intake:
         for row in rows:
             with _naming(sheet, row):
                 new = self._read(row, sheet)
+                if _content(new) not in seen:
+                    _refuse_a_guessed_comment(new, sheet)
                 if snapshot := row.snapshot:
                     new = _as_saved(new, row, snapshot, by_id)
                     if new.id not in by_id:
@@ -110,9 +133,8 @@ class Intake:
                 elif not (_content(new) in seen or is_known(new)):
                     # Nothing says when it was written, so it may be as old as the folder.
                     history = self.record.histories[new.who]
-                    self._add(
-                        replace(new, snapshot=self._snapshot(new, history.shown | history.first))
-                    )
+                    first = (history.shown | history.first).get(new.about)
+                    self._add(replace(new, snapshot=self._snapshot(new, first)))
                     seen.add(_content(new))
         count = len(self.record.decisions) - count
         self.news.append(
@@ -186,8 +208,13 @@ class Intake:
         for row in self.sheet.rows:
             doubt = asked.get(_content(self.rows[row])) if row in self.rows else None
             row[CONFIRM] = f"{doubt[0].upper()}{doubt[1:]}. Keep it?" if doubt else ""
-        self.sheet.save()  # first, since it is the one that may be open in Excel
-        self.record.save(self.folder.path)
+        versions, version = self.record.asked, self.sheet.version
+        topics = {_topic(d): self.now.get(d.who, {}).get(d.about, NOWHERE) for d in doubts}
+        if self.is_old or self.sheet.has_changed or versions.get(version, {}) != topics:
+            versions[version := max([version, *versions]) + 1] = topics
+        self.record.save(self.folder.path)  # before anything that is derived from it
+        if version != self.sheet.version:
+            self.sheet.save(version)
 
 
 def _as_saved(
@@ -205,6 +232,15 @@ def _as_saved(
 def _content(decision: Decision) -> tuple[Student, str, str, str]:
     """All that a row of overrides.csv says."""
     return decision.who, decision.about, decision.amount, decision.comment
+
+
+def _topic(decision: Decision) -> str:
+    return f"{decision.who}: {decision.about}"
+
+
+def _refuse_a_guessed_comment(decision: Decision, file: MarksFile) -> None:
+    if not (decision.comment.isascii() or file.table.is_unicode):
+        raise ValueError("its comment's letters would be a guess; save the file as 'CSV UTF-8'")
 
 
 def _fits(decision: Decision, snapshot: Snapshot) -> bool:

@@ -17,7 +17,7 @@ from .course.names import Directory
 from .course.submissions import Student
 from .decisions import Decision, Snapshot
 
-NAME, FORMAT = "decisions.json", 1
+NAME, FORMAT = "decisions.json", 2
 PLAIN_FIELDS = ("id", "about", "points", "percent", "comment", "source")
 
 
@@ -35,6 +35,8 @@ class History:
 class Record:
     decisions: list[Decision] = field(default_factory=list)
     histories: dict[Student, History] = field(default_factory=lambda: defaultdict(History))
+    # For each version of overrides.csv, what the questions in it were about.
+    asked: dict[int, dict[str, Snapshot]] = field(default_factory=dict)
     # A browser keeps unsaved marks under this name, wherever the folder is moved to.
     token: str = field(default_factory=lambda: secrets.token_hex(8))
 
@@ -54,7 +56,7 @@ class Record:
         ]
         people = [{"who": [who.name, who.id]} | vars(past) for who, past in self.histories.items()]
         record = {"format": FORMAT, "token": self.token, "decisions": decisions, "people": people}
-        write(folder / NAME, json.dumps(record, ensure_ascii=False))
+        write(folder / NAME, json.dumps(record | {"asked": self.asked}, ensure_ascii=False))
 
 
 def read_record(folder: Path, directory: Directory) -> Record:
@@ -62,7 +64,7 @@ def read_record(folder: Path, directory: Directory) -> Record:
         return Record()
     try:
         stored = json.loads(path.read_text(encoding="utf-8-sig"))
-        if stored["format"] == FORMAT:
+        if stored["format"] in (1, FORMAT):
             return _record(stored, directory)
     except (ValueError, KeyError, TypeError, AttributeError):
         raise ValueError(
@@ -84,10 +86,12 @@ def _record(stored: dict[str, Any], directory: Directory) -> Record:
         )
         record.decisions.append(decision)
     for each in stored["people"]:
-        shown, first = (
-            {about: Snapshot.from_fields(snapshot) for about, snapshot in each[name].items()}
-            for name in ("shown", "first")
-        )
+        shown, first = _snapshots(each["shown"]), _snapshots(each["first"])
         history = History(shown, first, each["score"], dict(each["steps"]))
         record.histories[directory.recall(*each["who"])] = history
+    record.asked = {int(v): _snapshots(each) for v, each in stored.get("asked", {}).items()}
     return record
+
+
+def _snapshots(stored: dict[str, Any]) -> dict[str, Snapshot]:
+    return {key: Snapshot.from_fields(fields) for key, fields in stored.items()}

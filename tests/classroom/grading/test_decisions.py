@@ -1,6 +1,7 @@
 """A decision stays with the work that it judged: one example of each way to get that wrong."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -235,8 +236,57 @@ def test_marks_are_not_lost_while_overrides_csv_is_open_in_excel(course, monkeyp
     assert course.grade(saved).upload[2] == "14"
 
 
+def test_an_old_copy_of_overrides_csv_undoes_nothing_and_its_new_rows_count(course):
+    course.add(",3,root,1,", ",3,penalty,1,")
+    course.grade()
+    left_open = (path := course.out / "overrides.csv").read_bytes()
+    assert course.grade(course.save("marks", (CY, 4, ""), ("Red", 3, ""))).upload[2] == "10"
+    course.edit("root,1", "root,2")
+    course.grade()
+    path.write_bytes(left_open)
+    course.add(",1,penalty,2,")
+    result = course.grade()
+    assert result.upload == ["11", "13", "11"] and "an older copy" in result.out
+    path.unlink()
+    assert course.grade().upload == ["11", "13", "11"]
+    course.edit("root,2", "root,")
+    assert course.grade().upload[2] == "13"
+    path.write_text("student,id,exercise,points,comment\n", encoding="utf-8")
+    assert course.grade().upload == ["13", "13", "14"], "a new file keeps the pages' marks"
+
+
+def test_a_yes_in_an_old_copy_answers_only_the_question_that_stood_in_it(course):
+    course.add(",3,essay,4,")
+    course.hand_in("cedarcy_3_12", essay="Habit.")
+    course.grade()
+    asked = (path := course.out / "overrides.csv").read_bytes()
+    course.hand_in("cedarcy_3_13", essay="A third.")
+    course.grade()
+    for _ in range(2):
+        path.write_bytes(re.sub(rb"New work.*?Keep it\?", b"yes", asked))
+        assert course.grade().upload[2] == ""
+
+
+@pytest.mark.parametrize("full_at", ["decisions.json", "overrides.csv"])
+def test_a_disk_that_fills_between_the_files_settles_no_doubt(course, monkeypatch, full_at):
+    saved, real = course.save("marks", (CY, 4, "")), Path.replace
+    course.hand_in("cedarcy_3_12", essay="Habit.")
+    course.grade()
+
+    def full(source, target):
+        if target.name == full_at:
+            raise OSError(28, "No space left on device")
+        return real(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", full)
+        assert course.grade(saved).code == 2
+    assert course.grade().upload[2] == ""
+    assert "to confirm: essay (new work" in course.grade(saved).rows[CY]["status"]
+
+
 @pytest.mark.parametrize(
-    ("text", "message"), [("{", "is damaged"), ('{"format": 2}', "a later bnn-teach")]
+    ("text", "message"), [("{", "is damaged"), ('{"format": 3}', "a later bnn-teach")]
 )
 def test_a_record_that_cannot_be_read_is_refused_and_its_doubts_outlive_it(course, text, message):
     course.add(",3,essay,4,")
@@ -275,7 +325,8 @@ def test_a_folder_of_the_third_release_keeps_every_decision_and_doubt(kit, tmp_p
     shutil.unpack_archive(Path(__file__).with_name("written_by_4f63da6.zip"), tmp_path)
 
     def stored():
-        tables = [kit.rows(tmp_path / f"out/{name}.csv") for name in ("overrides", "grades")]
+        tables = [list(row.values())[:5] for row in kit.rows(tmp_path / "out/overrides.csv")]
+        tables += [(r["score"], r["whole"]) for r in kit.rows(tmp_path / "out/grades.csv")]
         tables += kit.imported(tmp_path / "roster.csv", tmp_path / "out/upload.csv")
         return tables, json.loads((tmp_path / "out/decisions.json").read_bytes())["decisions"]
 

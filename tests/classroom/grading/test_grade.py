@@ -128,7 +128,7 @@ def test_feedback_is_the_kind_of_file_that_canvas_calls_it_and_nothing_lands_out
 def test_overrides_survive_regrading_and_an_edited_gradebook_is_kept(course, kit, tmp_path):
     out = shutil.copytree(course.out, tmp_path / "out")
     marks = "Student;ID;Exercise;Points;Comment\r\n;101;root;3,5;Appel reçu\r\n;199;total;5;\r\n"
-    (out / "overrides.csv").write_bytes(marks.encode("cp1252"))
+    (out / "overrides.csv").write_bytes(marks.encode("utf-16"))
     (out / "grades.csv").write_text("my notes", encoding="utf-8")
     shutil.copy(out / course.rows["101"]["feedback"], out / "feedback" / "left_the_course.html")
     for _ in range(2):
@@ -136,7 +136,7 @@ def test_overrides_survive_regrading_and_an_edited_gradebook_is_kept(course, kit
         assert " 0 run" in said
         assert (rows["101"]["score"], rows["199"]["score"]) == ("9.5", "5")
         assert "overridden: root" in rows["101"]["status"]
-    assert (out / "overrides.csv").read_bytes() == marks.encode("cp1252")
+    assert ";101;root;3,5;Appel reçu" in (out / "overrides.csv").read_text(encoding="utf-8")
     assert "Appel reçu" in (out / rows["101"]["feedback"]).read_text(encoding="utf-8")
     assert kit.rows(out / "upload.csv")[0]["hw1 (9)"] == "9.5"
     assert [path.read_text(encoding="utf-8") for path in out.glob("*edited*")] == ["my notes"]

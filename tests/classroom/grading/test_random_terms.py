@@ -194,8 +194,7 @@ class Term(RuleBasedStateMachine):
 
     def write_rows(self, rows):
         with (self.folder / "out/overrides.csv").open("w", encoding="utf-8", newline="") as file:
-            titles = ["student", "id", "exercise", "points", "comment", "confirm"]
-            table = csv.DictWriter(file, titles)
+            table = csv.DictWriter(file, list(rows[0]))
             table.writeheader()
             table.writerows(rows)
 

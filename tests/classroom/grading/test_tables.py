@@ -144,10 +144,16 @@ def overrides(kit, tmp_path, data):
 
 @pytest.mark.parametrize("form", SAVED)
 def test_overrides_are_read_as_excel_saves_them(kit, tmp_path, form):
-    assert overrides(kit, tmp_path, SAVED[form](OVERRIDES)) == [
-        ("1234", "root", 2.5, "Appeal upheld, très bien"),
+    very = "assez" if form in ("semicolons", "Macintosh") else "très"
+    assert overrides(kit, tmp_path, SAVED[form](OVERRIDES.replace("très", very))) == [
+        ("1234", "root", 2.5, f"Appeal upheld, {very} bien"),
         ("21", "total", 9, ""),
     ]
+
+
+def test_a_comment_in_a_code_page_is_not_guessed_at(kit, tmp_path):
+    with pytest.raises(ValueError, match="row 5.*CSV UTF-8"):
+        overrides(kit, tmp_path, (OVERRIDES.replace("è", "e") + ",22,root,1,Błąd").encode("cp1250"))
 
 
 @pytest.mark.parametrize(

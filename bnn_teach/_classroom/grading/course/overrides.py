@@ -72,11 +72,15 @@ class MarkRow:
 
 
 class MarksFile:
-    """A file of rows. Whatever else a person keeps in it is written back as it was."""
+    """A file of rows. Whatever else a person keeps in it is written back as it was.
+
+    A heading gives its version, by which a row that was deleted is told from one that is newer.
+    """
 
     def __init__(self, path: Path, *, optional: bool = False) -> None:
         self.path, self.table = path, CsvFile(list(COLUMNS), [], ",", [])
-        if not optional or (path.exists() and path.stat().st_size):
+        self.exists = path.exists() and path.stat().st_size > 0
+        if self.exists or not optional:
             self.table = read_csv(
                 path,
                 lambda titles: (
@@ -86,6 +90,8 @@ class MarksFile:
             )
         self.rows = [MarkRow(self.table, number, cells) for number, cells in self.table.rows]
         self.as_read = [list(row.cells) for row in self.rows]
+        versions = (re.fullmatch(r"version(\d+)", name_key(title)) for title in self.table.header)
+        self.version = next((int(match[1]) for match in versions if match), 0)
 
     def add(self, name: str, key: str, exercise: str) -> MarkRow:
         self.table.rows.append((0, cells := [""] * len(self.table.header)))
@@ -93,7 +99,14 @@ class MarksFile:
         row["student"], row["id"], row["exercise"] = name, key, exercise
         return row
 
-    def save(self) -> None:
-        body, table = [row.cells for row in self.rows], self.table
-        if body != self.as_read or not self.path.exists():
-            write_table(self.path, [*table.above, table.header, *body], table.delimiter)
+    @property
+    def has_changed(self) -> bool:
+        return [row.cells for row in self.rows] != self.as_read or not self.exists
+
+    def save(self, version: int) -> None:
+        table, heading = self.table, f"version {self.version}"
+        for title in (title for title in (CONFIRM, heading) if table.column(title) is None):
+            table.add_column(title)
+        table.header[table.column(heading) or 0] = f"version {version}"
+        body = [row.cells for row in self.rows]
+        write_table(self.path, [*table.above, table.header, *body], table.delimiter)

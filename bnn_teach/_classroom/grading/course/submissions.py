@@ -201,9 +201,8 @@ def _wrapping(files: list[File], assignment: str) -> int:
         a_class_of_one = all(
             len(parts) == depth + 2 and named_after(parts[-1], assignment) for parts in work
         )
-        if MOODLE.fullmatch(work[0][depth]) or (
-            a_class_of_one and len({stem(p[-1]) for p in work}) == 1
-        ):
+        is_one_notebook = len({stem(parts[-1]) for parts in work}) == 1
+        if MOODLE.fullmatch(work[0][depth]) or (a_class_of_one and is_one_notebook):
             break
         depth += 1
     return depth

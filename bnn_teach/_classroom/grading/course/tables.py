@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -24,6 +24,7 @@ class CsvFile:
     rows: list[tuple[int, list[str]]]  # (row number as a spreadsheet shows it, cells)
     delimiter: str
     above: list[list[str]]  # whatever comes before the header
+    is_unicode: bool = True  # if not, its code page is only a guess
 
     def column(self, *names: str) -> int | None:
         """The first column with one of these names, in any letter case."""
@@ -40,7 +41,7 @@ class CsvFile:
 
 def read_csv(path: Path, is_header: Callable[[set[str]], bool], wanted: str) -> CsvFile:
     """`is_header` gets each `name_key` in a row. `wanted` describes such a row, for the error."""
-    text, _ = read_csv_text(path, MAX_TABLE_BYTES)
+    text, encoding = read_csv_text(path, MAX_TABLE_BYTES)
     for delimiter in ",;\t|":
         rows = (cells for _, cells in csv_rows(path, io.StringIO(text, newline=""), delimiter))
         top: list[list[str]] = []
@@ -48,7 +49,7 @@ def read_csv(path: Path, is_header: Callable[[set[str]], bool], wanted: str) -> 
             top.extend(islice(rows, HEADER_WITHIN))
         for start, header in enumerate(top):
             if is_header({name_key(cell) for cell in header}):
-                return _table(path, text, start, delimiter)
+                return replace(_table(path, text, start, delimiter), is_unicode="utf" in encoding)
     raise ValueError(f"{path} has no header row with {wanted}")
 
 
