@@ -3,17 +3,24 @@
 from collections.abc import Callable
 
 from .course.submissions import Student
-from .decisions import Decision
+from .decisions import AS_GRADED, PENALTY, TOTAL, Decision
 from .gradebook import Entry
 
 Case = tuple[Student, str, str]  # who, their feedback page, and the detail
 Concern = tuple[str, str, list[Case]]  # a heading, what to do, and the cases
 
-TO_CONFIRM = (
-    "Decisions to confirm",
-    "They do not count until you do, and a mark that depends on one is held back. In "
-    "overrides.csv, type yes under confirm, change the points, or delete the row.",
+IN_DOUBT = (
+    "Marks in doubt",
+    "Each is held back, and has its question in overrides.csv. Type yes under confirm to keep what "
+    "that row says. Otherwise change or delete the row, give a total, or mend the download.",
 )
+
+
+def _is_late_and_undecided(entry: Entry) -> bool:
+    is_asked = any(decision.about in (PENALTY, TOTAL) for decision in entry.mark.doubts)
+    return bool(entry.late) and not (is_asked or entry.mark.penalty or entry.mark.total)
+
+
 # A heading, what to do, and a function that gives a row's detail, or None if it is not concerned.
 _KINDS: list[tuple[str, str, Callable[[Entry], str | None]]] = [
     (
@@ -32,14 +39,9 @@ _KINDS: list[tuple[str, str, Callable[[Entry], str | None]]] = [
         lambda e: e.result.problem or None if e.result.counts and e.mark.score is None else None,
     ),
     (
-        "Name or roster in doubt",
-        "Check who this is. If no row of the roster was filled, enter the score by hand.",
-        lambda e: "; ".join(e.student.notes) or None,
-    ),
-    (
-        "Mark in doubt",
-        "The score counts as it stands. Read the feedback page, and override it if need be.",
-        lambda e: "; ".join(e.doubts) or None,
+        "Overruled",
+        "The total is their mark. To take points off the rest, give a penalty in its place.",
+        lambda e: ", ".join(e.mark.overruled) or None,
     ),
     (
         "Flagged for review",
@@ -49,7 +51,7 @@ _KINDS: list[tuple[str, str, Callable[[Entry], str | None]]] = [
     (
         "Late",
         "Nothing has been taken off. Add a penalty in overrides.csv, of 0 to excuse it.",
-        lambda e: "" if e.late and not (e.mark.penalty or e.mark.total) else None,
+        lambda e: "" if _is_late_and_undecided(e) else None,
     ),
     (
         "No answers",
@@ -64,13 +66,14 @@ _KINDS: list[tuple[str, str, Callable[[Entry], str | None]]] = [
 ]
 
 
-def needs_a_person(entries: list[Entry], doubts: dict[Decision, str]) -> list[Concern]:
-    pages = {entry.student: entry.page for entry in entries}
-    asked = [
-        (d.who, pages.get(d.who, ""), f"{d.about}, {d.amount or 'a comment'}: {why}")
-        for d, why in doubts.items()
-    ]
-    found = [(*TO_CONFIRM, asked)]
+def needs_a_person(
+    entries: list[Entry], doubts: dict[Decision, str], pages: dict[Student, str]
+) -> list[Concern]:
+    asked = []
+    for d, why in doubts.items():
+        about = "" if d.about == AS_GRADED else f"{d.about}, {d.amount or 'a comment'}: "
+        asked.append((d.who, pages.get(d.who, ""), about + why))
+    found = [(*IN_DOUBT, asked)]
     for heading, advice, detail_of in _KINDS:
         cases = [(e.student, e.page, d) for e in entries if (d := detail_of(e)) is not None]
         found.append((heading, advice, cases))

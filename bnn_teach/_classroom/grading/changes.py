@@ -36,27 +36,36 @@ def in_the_roster(
     return changes
 
 
-def since_the_last_run(entries: list[Entry], histories: Mapping[Student, History]) -> list[Change]:
-    """The whole marks of the last gradebook that this one does not repeat."""
+def since_the_last_whole_mark(
+    entries: list[Entry], histories: Mapping[Student, History]
+) -> list[Change]:
     changes = []
     for entry in entries:
-        history = histories[entry.student]
-        if history.score is not None and (before := number(history.score)) != entry.shown:
-            why = _difference(history.steps[before], entry.mark)
-            if entry.mark.score is None:
-                changes.append(Change(entry, before, "no mark", entry.lacks))
-            else:
-                changes.append(Change(entry, before, entry.shown, why or explained(entry.mark)))
+        if (history := histories[entry.student]).score is None:
+            continue
+        before = number(history.score)
+        if entry.mark.score is None and not history.is_held:
+            changes.append(Change(entry, before, "no mark", entry.lacks))
+        elif entry.mark.score is not None and before != entry.shown:
+            why = _difference(history.steps[before], entry.mark) or explained(entry.mark)
+            changes.append(Change(entry, before, entry.shown, why))
     return changes
 
 
 def note_given(entries: list[Entry], histories: Mapping[Student, History]) -> None:
-    for entry in entries:
+    """Before the marks are written: any of them may reach the roster."""
+    for entry in (entry for entry in entries if entry.mark.score is not None):
         history = histories[entry.student]
-        history.score = entry.mark.score
-        if history.score is not None:
-            history.steps.pop(entry.shown, None)  # the latest comes last
-            history.steps[entry.shown] = {n: s.points or 0.0 for n, s in _steps(entry.mark).items()}
+        history.steps.pop(entry.shown, None)  # the latest comes last
+        history.steps[entry.shown] = {n: s.points or 0.0 for n, s in _steps(entry.mark).items()}
+        history.group = entry.student.group
+
+
+def note_told(entries: list[Entry], histories: Mapping[Student, History]) -> None:
+    """After the changes have been shown, so that a run that is killed hides none."""
+    for entry in entries:
+        history, score = histories[entry.student], entry.mark.score
+        history.score, history.is_held = history.score if score is None else score, score is None
 
 
 def explained(mark: Mark) -> str:

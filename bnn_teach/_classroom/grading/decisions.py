@@ -8,9 +8,10 @@ from bnn_teach._files import digest
 
 from .course.submissions import Student
 from .master import Exercise
-from .scores import number
+from .scores import number, some_of
 
 TOTAL, PENALTY = "total", "penalty"
+AS_GRADED = "as graded"  # a decision about this accepts the work in spite of its doubts
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Work:
     answers: Mapping[str, str] = field(default_factory=dict)  # a fingerprint for each question
     earned: Mapping[str, float] = field(default_factory=dict)  # from checks, if they were run
     people: tuple[str, ...] = ()  # the ids of a group's members
+    doubts: tuple[str, ...] = ()  # why these may not be the right points, or the right people
 
 
 class Snapshot(NamedTuple):
@@ -45,7 +47,7 @@ class Decision:
 
     id: str
     who: Student  # a person, or a group
-    about: str  # a question's name, TOTAL or PENALTY
+    about: str  # a question's name, TOTAL, PENALTY or AS_GRADED
     snapshot: Snapshot
     points: float | None = None
     percent: bool = False  # only a penalty can be
@@ -82,6 +84,7 @@ def snapshots(exercises: Sequence[Exercise], work: Work) -> dict[str, Snapshot]:
         TOTAL: Snapshot(work.people, work.fingerprint, wording, maximum, earned),
         # A penalty comes off whatever is earned, so it does not depend on any question.
         PENALTY: Snapshot(work.people, work.fingerprint, "", maximum, None),
+        AS_GRADED: Snapshot(work.people, work.fingerprint, digest(work.doubts), 0.0, earned),
     }
     for e in exercises:  # an exercise that is itself called "total" keeps its name
         answer = work.answers.get(e.name, work.fingerprint)
@@ -89,19 +92,22 @@ def snapshots(exercises: Sequence[Exercise], work: Work) -> dict[str, Snapshot]:
     return found
 
 
-def what_changed(decision: Decision, now: Snapshot) -> str:
-    """What has changed since the decision was made; empty if it has not."""
+def what_changed(decision: Decision, now: Snapshot, names: Mapping[str, str]) -> str:
+    """What has changed since the decision was made; empty if it has not. `names` are by id."""
     then = decision.snapshot
     if then.work and not now.work:
         return "the work is not in this download"
     if then.people != now.people:
-        return "the group has changed"
+        moves = [f"{names.get(key, key)} joined" for key in now.people if key not in then.people]
+        moves += [f"{names.get(key, key)} left" for key in then.people if key not in now.people]
+        return f"the group has changed: {some_of(moves)}"
     if decision.amount and not decision.percent and then.maximum != now.maximum:
         return f"it was given out of {number(then.maximum)}, not {number(now.maximum)}"
+    checks = "" if now.earned is None else f", and the checks now give {number(now.earned)}"
     if then.question != now.question:
-        return "the master has changed"
+        return f"the master has changed{checks}"
     if then.work != now.work:
-        return "new work since it was marked by hand"
+        return f"new work since it was marked by hand{checks}"
     if decision.amount and then.earned != now.earned:
-        return "the checks give other points than they did"
+        return f"the checks gave other points when it was marked{checks}"
     return ""

@@ -143,8 +143,7 @@ def _publish(
     enforced: str,
 ) -> None:
     intake = _take_in(folder, assignment, results, files)
-    works = {who: result.work for who, result in intake.results.items()}
-    marks, doubts = combine(assignment.exercises, works, intake.record.decisions)
+    marks, doubts = combine(assignment.exercises, intake.works, intake.record.decisions)
 
     handed_in = [student for student, result in results.items() if result.work.fingerprint]
     names, out, histories = pages.page_names(handed_in), folder.path, intake.record.histories
@@ -160,6 +159,7 @@ def _publish(
         (e, speakers if e.is_oral else submissions) for e in assignment.exercises if e.is_manual
     ]
     to_mark = [(entry.student, e.name) for e, marked in by_hand if e.counts for entry in marked]
+    changes.note_given(people, histories)
     intake.save_overrides(doubts, to_mark)
 
     said = intake.news + write_gradebook(folder, assignment, people)
@@ -168,9 +168,9 @@ def _publish(
         "Marks in the roster that change": (
             changes.in_the_roster(people, roster, histories) if roster else []
         ),
-        "Scores that changed since the last run": changes.since_the_last_run(people, histories),
+        "Scores that changed": changes.since_the_last_whole_mark(people, histories),
     }
-    concerns = needs_a_person(people, doubts)
+    concerns = needs_a_person(people, doubts, names)
     similar = similar_pairs({e.student: e.result.answers for e in submissions}, assignment.template)
 
     pages.write_feedback(out, assignment, entries.values())
@@ -189,13 +189,13 @@ def _publish(
         stray,
         enforced,
     )
+    _print(concerns, changed)
     # Only now has anyone been shown these marks, and the work behind them.
-    changes.note_given(people, histories)
+    changes.note_told(people, histories)
     intake.record.note_shown(intake.now)
     intake.record.save(out)
     folder.save()
 
-    _print(concerns, changed)
     if waiting := sum(len(entry.to_mark) for entry in people):
         said.insert(0, f"{plural(waiting, 'answer')} to mark by hand: see summary.html.")
     if similar:
@@ -217,7 +217,7 @@ def _print(concerns: list[Concern], changed: dict[str, list[changes.Change]]) ->
     for heading, _, cases in concerns:
         print(f"{heading} ({len(cases)}):")
         for student, _, detail in cases[:10]:
-            _say(f"  {student}: {detail}"[:200] if detail else f"  {student}")
+            _say(f"  {student}: {detail}"[:300] if detail else f"  {student}")
         if len(cases) > 10:
             print(f"  and {len(cases) - 10} more, in summary.html")
     for heading, found in changed.items():

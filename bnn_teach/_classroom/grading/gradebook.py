@@ -13,7 +13,7 @@ from .folder import Folder
 from .marks import BY_HAND, TO_MARK, Mark
 from .master import Exercise
 from .results import Result
-from .scores import number, some_of
+from .scores import number
 
 
 @dataclass(frozen=True)
@@ -45,14 +45,6 @@ class Entry:
         return list(dict.fromkeys(f"{d.about} ({why})" for d, why in self.mark.doubts.items()))
 
     @property
-    def doubts(self) -> list[str]:
-        """What a person should look at, though the mark counts as it stands."""
-        if not self.mark.overruled:
-            return self.result.doubts
-        overruled = f"the total overrules {some_of(self.mark.overruled)}"
-        return [*self.result.doubts, f"{overruled}; a penalty row would add up"]
-
-    @property
     def lacks(self) -> str:
         """Why the mark is not whole."""
         lists = {"to mark by hand": self.to_mark, "to confirm": self.to_confirm}
@@ -60,7 +52,7 @@ class Entry:
 
     @property
     def status(self) -> str:
-        mark, result = self.mark, self.result
+        mark, result, lacks = self.mark, self.result, self.lacks
         changed = [e.name for e in self.exercises if not e.is_manual]
         changed = [name for name in changed if mark.steps[name].source == BY_HAND]
         if mark.total and mark.total.points is not None:
@@ -69,10 +61,12 @@ class Entry:
         lists = {
             "flagged for review": list(result.review),
             "overridden": changed,
+            "the total overrules": mark.overruled,
             "penalty": [number(off)] if off else [],
             "group": [self.student.group] if self.student.group else [],
         }
-        notes = [self.lacks, *_headed(lists), *result.notes, *self.doubts, *self.student.notes]
+        accepted = [doubt for doubt in result.doubts + self.student.doubts if doubt not in lacks]
+        notes = [lacks, *_headed(lists), *result.notes, *(f"accepted: {d}" for d in accepted)]
         return "; ".join(filter(None, notes)) or "ok"
 
     @property

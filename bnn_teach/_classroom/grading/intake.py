@@ -11,7 +11,7 @@ from bnn_teach._files import digest, naming
 from .course.names import Directory
 from .course.overrides import CONFIRM, MarkRow, MarksFile
 from .course.submissions import Student, name_key
-from .decisions import PENALTY, TOTAL, Decision, Snapshot, snapshots, standing
+from .decisions import AS_GRADED, PENALTY, TOTAL, Decision, Snapshot, Work, snapshots, standing
 from .folder import Folder
 from .master import Exercise
 from .record import read_record
@@ -32,13 +32,23 @@ class Intake:
     ) -> None:
         self.folder, self.exercises, self.directory = folder, exercises, Directory(results)
         self.results = results
-        self.now = {who: snapshots(exercises, result.work) for who, result in results.items()}
         self.record = read_record(folder.path, self.directory)
+        self.works = {who: self._with_doubts(who, result) for who, result in results.items()}
+        self.now = {who: snapshots(exercises, work) for who, work in self.works.items()}
         self.spellings = {d.spelling: d.who for d in self.record.decisions}
         self.sheet = MarksFile(folder.path / "overrides.csv", optional=True)
         self.rows: dict[MarkRow, Decision] = {}
         self.news: list[str] = []
         self._take_overrides()
+
+    def _with_doubts(self, who: Student, result: Result) -> Work:
+        """A doubt about a group's work is the group's, so that it is asked once."""
+        doubts = [*(result.doubts if who is result.student else ()), *who.doubts]
+        past = self.record.histories[who]
+        if past.group not in ("", who.group) and name_key(past.group) not in result.student.uploads:
+            went = f"moved to {who.group} from" if who.group else "has no part in the work of"
+            doubts.append(f"{went} {past.group}, whose {list(past.steps)[-1]} the roster may have")
+        return replace(result.work, doubts=tuple(doubts))
 
     def _take_overrides(self) -> None:
         """A new row is a new decision, and a row that has gone withdraws one.
@@ -50,9 +60,12 @@ class Intake:
         current = standing(record.decisions)
         known = {_content(d): d for d in (*(record.decisions if is_old else ()), *current)}
         read = {}
-        for row in (row for row in self.sheet.rows if not row.is_empty):
+        for row in self.sheet.rows:
             with _naming(self.sheet, row):
-                read[row] = self._read(row, self.sheet), row.is_confirmed
+                if row.is_empty and _is_about_the_work(row) and row.is_confirmed:
+                    row["comment"] = "Accepted"
+                if not row.is_empty:
+                    read[row] = self._read(row, self.sheet), row.is_confirmed
         typed = {_content(decision) for decision, _ in read.values()}
         gone = [d for d in current if _content(d) not in typed and self.sheet.exists and not is_old]
         # A file with no version is one that a person made, and may never have had the pages' marks.
@@ -88,6 +101,8 @@ class Intake:
 
     def _add_typed(self, new: Decision, edited: Decision | None) -> Decision:
         _refuse_a_guessed_comment(new, self.sheet)
+        if new.about == AS_GRADED:  # only a yes accepts the work
+            return self._add(new)
         if edited:  # only its comment has changed, which settles no doubt about the points
             return self._add(replace(new, snapshot=edited.snapshot))
         snapshot = self._snapshot(new, self.record.histories[new.who].shown.get(new.about))
@@ -143,6 +158,8 @@ class Intake:
 
     def _read(self, row: MarkRow, sheet: MarksFile) -> Decision:
         who, about = self._subject(row)
+        if about == AS_GRADED and row["points"]:
+            raise ValueError(f"to give points, add a row for an exercise or for the {TOTAL}")
         points, percent = row.amount(self._is_penalty(about))
         return Decision(
             "",
@@ -158,7 +175,7 @@ class Intake:
 
     def _subject(self, row: MarkRow) -> tuple[Student, str]:
         spelling, exercise = (row["student"], row["id"]), row["exercise"]
-        names = list(dict.fromkeys([TOTAL, PENALTY, *(e.name for e in self.exercises)]))
+        names = list(dict.fromkeys([TOTAL, PENALTY, AS_GRADED, *(e.name for e in self.exercises)]))
         fits = (
             [exercise]
             if exercise in names
@@ -191,6 +208,8 @@ class Intake:
             if row in self.rows and self.rows[row].id not in decisions:
                 row["points"] = row["comment"] = ""
                 del self.rows[row]
+        self.sheet.rows = [r for r in self.sheet.rows if not (r.is_empty and _is_about_the_work(r))]
+        for row in self.sheet.rows:
             with suppress(ValueError):  # an empty row may be anyone's
                 places[self._subject(row)].append(row)
         listed = {_content(decision) for decision in self.rows.values()}
@@ -204,9 +223,11 @@ class Intake:
             row["points"], row["comment"] = decision.amount, decision.comment
             self.rows[row] = decision
             listed.add(_content(decision))
+        unanswered = {self.sheet.add(d.who.name, d.who.id, d.about): d for d in doubts if not d.id}
         asked = {_content(decision): doubt for decision, doubt in doubts.items()}
         for row in self.sheet.rows:
-            doubt = asked.get(_content(self.rows[row])) if row in self.rows else None
+            its = self.rows.get(row) or unanswered.get(row)
+            doubt = asked.get(_content(its)) if its else None
             row[CONFIRM] = f"{doubt[0].upper()}{doubt[1:]}. Keep it?" if doubt else ""
         versions, version = self.record.asked, self.sheet.version
         topics = {_topic(d): self.now.get(d.who, {}).get(d.about, NOWHERE) for d in doubts}
@@ -232,6 +253,10 @@ def _as_saved(
 def _content(decision: Decision) -> tuple[Student, str, str, str]:
     """All that a row of overrides.csv says."""
     return decision.who, decision.about, decision.amount, decision.comment
+
+
+def _is_about_the_work(row: MarkRow) -> bool:
+    return name_key(row["exercise"]) == name_key(AS_GRADED)
 
 
 def _topic(decision: Decision) -> str:

@@ -28,7 +28,7 @@ from .course.submissions import SUFFIX, Student
 from .decisions import Decision, standing
 from .gradebook import Entry
 from .intake import Intake
-from .marks import BY_HAND, IN_DOUBT
+from .marks import ALONE, BY_HAND, IN_DOUBT
 from .master import Exercise, has_hidden_tests
 from .notebook import Cell
 from .oral import listings, oral_questions
@@ -50,7 +50,12 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters |= {"number": number, "plural": plural, "explained": explained}
 _TEMPLATES.filters |= {"written": written.render, "standalone": written.standalone}
 _TEMPLATES.globals |= {"earned": earned, "is_hidden": has_hidden_tests, "listings": listings}
-_TEMPLATES.globals |= {"BY_HAND": BY_HAND, "IN_DOUBT": IN_DOUBT, "in_jupyter": False}
+_TEMPLATES.globals |= {
+    "ALONE": ALONE,
+    "BY_HAND": BY_HAND,
+    "IN_DOUBT": IN_DOUBT,
+    "in_jupyter": False,
+}
 
 
 def page_names(students: list[Student]) -> dict[Student, str]:

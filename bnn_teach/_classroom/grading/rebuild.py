@@ -23,7 +23,7 @@ class Rebuilt:
     notes: list[str]  # what was odd
     answers: dict[str, str]  # what the student wrote, by grade_id
     doubtful: bool  # little in it suggests this homework
-    doubts: list[str]  # what a person should look at
+    doubts: list[str]  # each holds the mark back
     written: dict[str, list[Cell]]  # the answers that are marked by hand
     other_version: list[str]  # the checks that the student was given in another form
     macros: str  # the formulas that define LaTeX commands

@@ -15,7 +15,7 @@ from bnn_teach._files import write
 
 from .course.names import Directory
 from .course.submissions import Student
-from .decisions import Decision, Snapshot
+from .decisions import TOTAL, Decision, Snapshot
 
 NAME, FORMAT = "decisions.json", 2
 PLAIN_FIELDS = ("id", "about", "points", "percent", "comment", "source")
@@ -27,8 +27,10 @@ class History:
 
     shown: dict[str, Snapshot] = field(default_factory=dict)  # by the last run's pages
     first: dict[str, Snapshot] = field(default_factory=dict)  # by the first, where that differs
-    score: float | None = None  # in the last gradebook, if it was whole
+    score: float | None = None  # the last whole mark that a person was told of
     steps: dict[str, dict[str, float]] = field(default_factory=dict)  # behind each score so far
+    is_held: bool = False  # and they have been told that it no longer stands
+    group: str = ""  # whose work earned the last whole mark
 
 
 @dataclass
@@ -86,11 +88,23 @@ def _record(stored: dict[str, Any], directory: Directory) -> Record:
         )
         record.decisions.append(decision)
     for each in stored["people"]:
+        who = directory.recall(*each.pop("who"))
         shown, first = _snapshots(each["shown"]), _snapshots(each["first"])
-        history = History(shown, first, each["score"], dict(each["steps"]))
-        record.histories[directory.recall(*each["who"])] = history
+        history = History(**each | {"shown": shown, "first": first, "steps": dict(each["steps"])})
+        record.histories[who] = history
+    if stored["format"] == 1:
+        _from_format_1(record.histories)
     record.asked = {int(v): _snapshots(each) for v, each in stored.get("asked", {}).items()}
     return record
+
+
+def _from_format_1(histories: dict[Student, History]) -> None:
+    """It forgot a score that was held, though not its steps; and only a snapshot had the group."""
+    people = {who: h.shown[TOTAL].people for who, h in histories.items() if TOTAL in h.shown}
+    groups = {key: who.name for who in people if not who.id for key in people[who]}
+    for who, past in ((who, past) for who, past in histories.items() if past.steps):
+        past.is_held, past.score = past.score is None, float(list(past.steps)[-1])
+        past.group = groups.get(who.id, "")
 
 
 def _snapshots(stored: dict[str, Any]) -> dict[str, Snapshot]:

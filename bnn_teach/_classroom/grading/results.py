@@ -29,7 +29,7 @@ class Result:
     problem: str = ""  # why nothing could be run
     counts: bool = True  # False if there is no score to give: not even zero
     notes: list[str] = field(default_factory=list)  # what was odd, and was dealt with
-    doubts: list[str] = field(default_factory=list)  # what a person should look at
+    doubts: list[str] = field(default_factory=list)  # each holds the mark back
     work: Work = field(default_factory=Work)
     digest: str = ""  # of the answers, as `judged` in homework.json has it
     review: dict[str, list[str]] = field(default_factory=dict)
@@ -86,6 +86,10 @@ def fill_in(
     points = {}
     for exercise in (exercise for exercise in assignment.exercises if not exercise.is_manual):
         points[exercise.name], result.mistakes[exercise.name] = _judge(exercise, result)
+    everything = [*result.checks.values(), *(outcome for *_, outcome in result.failed_cells)]
+    missing = [name for outcome in everything for name in outcome.missing]
+    if missing and set(result.mistakes.values()) - {"", "Not answered"}:
+        result.doubts.append(f"it needs {some_of(missing)}, which the grader does not have")
     whole = digest(sorted(map(rebuilt.fingerprint, rebuilt.answers)))
     answers = {
         # A task, such as an oral, is about everything that was handed in.

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from bnn_teach._files import write_table
+
 pytestmark = pytest.mark.usefixtures("no_kernels")
 NAMES = {1: "Ash, Ada", 2: "Birch, Bob", 3: "Cedar, Cy"}
 ADA, BOB, CY = NAMES.values()
@@ -34,6 +36,12 @@ class Course:
         text = (path := self.out / "overrides.csv").read_text(encoding="utf-8")
         assert old in text
         path.write_text(text.replace(old, new), encoding="utf-8")
+
+    def say_yes(self, question):
+        rows = self.kit.rows(path := self.out / "overrides.csv")
+        (row,) = (row for row in rows if row["confirm"].startswith(question))
+        row["confirm"] = "yes"
+        write_table(path, [rows[0], *(each.values() for each in rows)])
 
     def page(self):
         return (self.out / "answers/essay.html").read_text(encoding="utf-8")
@@ -178,7 +186,95 @@ def test_a_groups_decision_is_asked_about_when_its_people_change(course):
     result = course.grade()
     assert "penalty (Red is not in this download)" in result.rows[BOB]["status"]
     course.edit("Red,", "Blue,")
+    assert course.grade().upload == ["", "", ""]
+    course.say_yes("A file is named for red, which is no group now")
     assert course.grade().upload == ["11", "11", ""]
+    course.groups = "1,Blue\n3,Blue\n"
+    assert f"{CY} joined, {BOB} left" in course.grade().out
+
+
+def test_a_file_stays_with_its_group_when_its_uploader_moves(course):
+    (course.folder / "in/cedarcy_3_11_hw.ipynb").unlink()
+    course.hand_in("blue_3_12", root="root = abs")
+    course.groups += "3,Blue\n"
+    course.grade()
+    course.add(",1,essay,4,", ",2,essay,4,", ",3,essay,4,")
+    assert course.grade().upload == ["14", "14", "10"]
+    course.groups = "1,Blue\n2,Red\n3,Blue\n"
+    result = course.grade()
+    assert [result.rows[name]["file"][:3] for name in NAMES.values()] == ["blu", "red", "blu"]
+    assert f"{ADA} 1: moved to Blue from Red, whose 14 the roster may have" in result.out
+
+
+def test_a_member_who_leaves_is_a_question_until_it_is_answered(course):
+    course.kit.master().save(course.master)
+    assert course.grade().upload == ["10", "10", "10"]
+    course.groups = "1,Red\n"
+    for _ in range(2):
+        result = course.grade()
+        assert f"{BOB} 2: has no part in the work of Red, whose 10 the roster" in result.out
+    course.say_yes("Has no part")
+    result = course.grade()
+    assert result.upload == ["10", "", "10"] and "in doubt" not in result.out
+
+
+@pytest.mark.parametrize("how", ["another version", "split", "broken later", "a missing library"])
+def test_doubtful_work_is_held_and_asked_about_once(course, how):
+    draft, facts = course.copy(**course.kit.right, essay="Signs."), "the checks give 10"
+    if how == "another version":
+        draft.metadata["bnn_teach"]["graded"][0]["source"] = "check_double(double, 5)"
+    elif how == "split":
+        draft, facts = course.copy(root=course.kit.right["root"], essay="Signs."), "answers double"
+    elif how == "a missing library":
+        draft["root"], facts = "from no_such_library import root", "it needs no_such_library"
+    path = draft.save(course.folder / "in/cedarcy_3_12_hw.ipynb")
+    if how == "broken later":
+        path.write_text("{", encoding="utf-8")
+    course.grade()
+    course.add(",3,essay,4,")
+    result = course.grade()
+    assert (result.upload[2], result.rows[CY]["whole"]) == ("", "no")
+    assert "Marks in doubt (1)" in result.summary and facts in result.summary
+    questions = [
+        r["confirm"] for r in course.kit.rows(course.out / "overrides.csv") if r["confirm"]
+    ]
+    assert len(questions) == 1 and facts.casefold() in questions[0].casefold()
+    course.edit("as graded,,", "as graded,,I will ask")
+    assert course.grade().upload[2] == "", "a comment is no answer"
+    course.say_yes(questions[0][:12])
+    for _ in range(2):
+        result = course.grade()
+        assert result.upload[2] == result.rows[CY]["score"] and "in doubt" not in result.summary
+
+
+def test_a_total_answers_every_question_about_its_student(course):
+    (course.folder / "in/cedarcy_3_12_hw.ipynb").write_text("{", encoding="utf-8")
+    course.grade()
+    course.add(",3,total,9,")
+    result = course.grade()
+    assert result.upload[2] == "9" and "in doubt" not in result.out
+    assert "as graded" not in (course.out / "overrides.csv").read_text(encoding="utf-8")
+
+
+def test_a_change_is_measured_from_the_last_whole_mark(course):
+    course.add(",3,essay,4,")
+    assert course.grade().upload[2] == "14"
+    course.hand_in("cedarcy_3_12", essay="Habit.")
+    assert f"{CY} 3: 14 to no mark" in course.grade().out
+    assert "to no mark" not in course.grade().out
+    result = course.grade(course.save("again", (CY, 1, "Thin")))
+    assert f"{CY} 3: 14 to 11. Why: essay from 4 to 1" in result.out
+    assert "That changes 1 mark" in result.out
+
+
+def test_a_question_has_both_marks_and_a_late_student_one_instruction(course):
+    course.hand_in("cedarcy_LATE_3_12", root="root = abs")
+    assert "Add a penalty" in course.grade().summary
+    course.add(",3,root,3,Appeal", ",3,penalty,10%,")
+    course.hand_in("cedarcy_LATE_3_13")
+    summary = course.grade().summary
+    assert "root, 3: new work since it was marked by hand, and the checks now give 4" in summary
+    assert "penalty, 10%: new work" in summary and "Add a penalty" not in summary
 
 
 @pytest.mark.parametrize("name", [f'"{ADA}"', "Ada Ash", "ada", "Red"])
@@ -312,7 +408,7 @@ def test_a_folder_of_the_second_release_keeps_every_decision(kit, tmp_path):
         "Ed 5: 2 to no mark",
     ):
         assert change in first.out
-    assert "changed since the last run (4)" in first.out and "changed since" not in second.out
+    assert "Scores that changed (5)" in first.out and "Scores that changed" not in second.out
     assert second.rows == first.rows and "edited" not in first.out
     uploaded = {row["ID"]: row["Homework 1 (9)"] for row in kit.rows(tmp_path / "out/upload.csv")}
     assert uploaded == {"1": "12", "2": "11", "3": "9.5"}
@@ -334,7 +430,7 @@ def test_a_folder_of_the_third_release_keeps_every_decision_and_doubt(kit, tmp_p
     words = ["--roster", tmp_path / "roster.csv", "--groups", tmp_path / "groups.csv"]
     words += ["--marks", tmp_path / "saved.csv"]
     result = kit.grade(tmp_path, *words, master=tmp_path / "hw1_small.ipynb")
-    assert stored() == before and "changed since" not in result.out
+    assert stored() == before and "Scores that changed" not in result.out
 
 
 def test_an_exercise_with_no_points_can_be_added_after_the_copies_went_out(course):

@@ -103,10 +103,10 @@ def test_markup_stays_text_in_the_pages(course):
 
 def test_roster_is_filled_and_the_absent_are_listed(course, kit):
     filled = {row["ID"]: row["hw1 (9)"] for row in kit.rows(course.out / "upload.csv")}
-    assert filled == {"101": "6", "102": "10", "104": "10"}
+    assert filled == {"101": "6", "104": "10"}
     assert "Did not submit (1):\n  Absent, Ann 199" in course.said
-    assert "That changes 0 marks in the roster; 3 new" in course.said
-    assert "1 mark held back until whole" in course.said
+    assert "That changes 0 marks in the roster; 2 new" in course.said
+    assert "2 marks held back until whole" in course.said
     assert (course.folder / "roster.csv").read_text(encoding="utf-8") == ROSTER
 
 
@@ -248,7 +248,7 @@ def test_files_of_the_first_release_still_work(kit, tmp_path):
     assert result.code == 0 and "edited" not in result.out
     after = kit.rows(old / "out" / "grades.csv")
     assert [{name: row[name] for name in before[0]} for row in after] == before
-    assert "changed since" not in result.out and "confirm" not in result.out
+    assert "Scores that changed" not in result.out and "confirm" not in result.out
     shutil.unpack_archive(FROZEN, again := tmp_path / "again")
     other = kit.Draft([kit.cell("x = 1", "x", solution=True), kit.check("assert x", "x_check", 9)])
     other.save(again / "second" / "ada.ipynb")

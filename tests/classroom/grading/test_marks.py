@@ -92,7 +92,7 @@ def test_the_summary_opens_with_what_needs_a_person(first_run):
     assert first.startswith("What needs a person") and ">ada<" not in first
     assert ">bob<" in sections["Late"] and ">cy<" in sections["No answers"]
     assert ">ed<" in sections["Not graded"] and ">hal<" in sections["Could not be run"]
-    assert ">gus<" in sections["Mark in doubt"]
+    assert ">gus<" in sections["Marks in doubt"]
 
 
 @pytest.mark.parametrize("name", ["hw2", "hw1_small"])
@@ -122,7 +122,7 @@ def test_a_guessed_column_keeps_every_mark_but_our_own(kit, folder):
     result = kit.grade(folder, "--roster", canvas(folder, "Midterm (5)", "9,,,,,,,"))
     assert result.code == 2 and "only a guess" in result.err and "--column" in result.err
     assert "is a guess" in kit.grade(folder, "--roster", canvas(folder, "HW 1 (6)")).out
-    assert (ours := uploaded(kit, folder)) == "10,6,0,10,,10,0,"
+    assert (ours := uploaded(kit, folder)) == "10,6,0,10,,10,,"
     put(folder / "out/overrides.csv", HEAD + ",2,root,1,")
     result = kit.grade(folder, "--roster", canvas(folder, "HW 1 (6)", ours))
     assert "changes 1 mark in the roster" in result.out
@@ -143,8 +143,9 @@ def test_a_penalty_adds_up_and_a_total_says_what_it_overrules(kit, folder):
     shutil.rmtree(folder / "out/cache")
     result = kit.grade(folder)
     assert [row["score"] for row in result.rows.values()][:5] == ["5", "4", "0", "8.5", ""]
-    assert "the total overrules root" in result.rows["ada"]["status"]
-    assert "the total overrules root" in result.out and "edited" not in result.out
+    assert "the total overrules: root" in result.rows["ada"]["status"]
+    assert "overrules" not in (folder / "out" / result.rows["ada"]["feedback"]).read_text("utf-8")
+    assert "Overruled (1)" in result.out and "edited" not in result.out
     page = (folder / "out" / result.rows["bob"]["feedback"]).read_text(encoding="utf-8")
     assert "a penalty of 4 points" in page and "Comment: Late" in page
 
@@ -158,7 +159,7 @@ def test_a_moodle_groups_mark_reaches_its_members_and_nobody_else(kit, folder):
     shutil.rmtree(folder / "out")
     put(folder / "out/overrides.csv", HEAD + "Team A,,root,3,\nCy Cedar,,penalty,2,Secret\n")
     result = kit.grade(folder, "--roster", put(folder / "sheet.csv", MOODLE), source="teams")
-    assert [row["Grade"] for row in kit.rows(folder / "out/upload.csv")] == ["9", "7", "6"]
+    assert [row["Grade"] for row in kit.rows(folder / "out/upload.csv")] == ["9", "7"]
     assert result.rows["Bob Birch"]["late"] == "yes"
     assert "Draft (not submitted)" in result.rows["Di Dale"]["status"]
     assert "upload.csv first" in result.out and "Allow updating records" in result.out

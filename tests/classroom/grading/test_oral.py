@@ -52,6 +52,8 @@ def test_each_member_has_a_sheet_and_a_mark_of_their_own(kit, tmp_path):
         ("13", "yes"),
         ("10", "no"),
     ]
+    shared = (tmp_path / "out/feedback/Red.html").read_text("utf-8")
+    assert "10 / 10<" in shared and "not your mark yet" not in shared
     assert "minus one" not in (tmp_path / "out" / rows["Ada"]["feedback"]).read_text("utf-8")
     copy(**kit.right).save(tmp_path / "in/Red_5_assignsubmission_file/hw.ipynb")
     assert "to confirm: oral" in kit.grade(tmp_path, *words, master=master).rows["Ada"]["status"]

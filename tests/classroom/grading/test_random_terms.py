@@ -83,7 +83,7 @@ class Model:
                 if given := [s for s in level if s.about == about and s.points is not None]:
                     points[about] = None if any(map(self.in_doubt, given)) else given[0].points
         penalties = [s for s in own + shared if s.about == "penalty"]
-        if None in points.values() or any(map(self.in_doubt, penalties)):
+        if None in points.values() or asked:
             return None, asked
         kept = max(0, 1 - sum(s.points for s in penalties) / 100)
         return sum(points.values()) * kept, asked

@@ -97,7 +97,7 @@ def test_every_student_is_found(tmp_path, layout, form):
 )
 def test_rows_that_may_be_one_person_are_in_doubt(tmp_path, names, doubted):
     students, _ = students_in(write_zip(tmp_path / "a.zip", [f"{name}.ipynb" for name in names]))
-    assert len(students) == len(names) and [s.name for s in students if s.notes] == doubted
+    assert len(students) == len(names) and [s.name for s in students if s.doubts] == doubted
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,7 @@ def test_canvas_export_gives_our_column_of_the_rows_that_we_mark(tmp_path, form)
         '"Müller, Zoë",1234,007,zm1,A,14.5',
     ]
     assert [(student.name, student.id) for student in absent] == [("Lee, Kim", "22")]
-    assert students[2].notes == ["not on the roster"]
+    assert students[2].doubts == ["not on the roster"]
 
 
 @pytest.mark.parametrize("form", SAVED)
@@ -106,7 +106,7 @@ def test_files_without_ids_are_matched_only_when_certain(tmp_path):
     students = [Student("Zoë Müller"), Student("KL2"), Student("Kim Lee")]
     fill(tmp_path, CANVAS.encode(), students)
     assert [student.id for student in students] == ["1234", "22", ""]
-    assert students[2].notes == ["name fits several roster rows"]
+    assert students[2].doubts == ["name fits several roster rows"]
     twice = [Student("zm1"), Student("a", "1234"), Student("b", "21")]
     assert len(fill(tmp_path, CANVAS.encode(), twice)[1].splitlines()) == 1
 

@@ -1,7 +1,7 @@
 """Fill scores into a Canvas gradebook export or a Moodle grading worksheet."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -117,41 +117,55 @@ class Roster:
         """
         teams: dict[str, Student] = {}
         claims: dict[str, list[Student]] = {}
-        groups, named = self.groups, {k: self._cell(k, *MOODLE_GROUP) for k in self.people}
+        groups = self.groups
+        if not self.is_canvas:
+            groups = groups or {key: self._cell(key, *MOODLE_GROUP) for key in self.people}
+        named = defaultdict(set)
+        for name in filter(None, groups.values()):
+            named[name_key(name)].add(name)
         for student in list(students):
             keys = [read_id(student.id)]
             if not student.id:
                 keys = [key for key in self.people if name_key(student.name) in self.aliases[key]]
-            team = groups.get(keys[0]) if len(keys) == 1 else None
-            own = [g for g in set(named.values()) if g and name_key(g) == name_key(student.name)]
-            if team := team or (own[0] if len(own) == 1 and not self.is_canvas else None):
+            # A file stays with the group that it names, wherever its uploader has gone since.
+            team = self.groups.get(keys[0]) if len(keys) == 1 else None
+            if len(own := named[name_key(student.name)]) == 1:
+                (team,) = own
+            if team:
                 self._join(students, student, teams.setdefault(team, Student(team)))
             elif len(keys) != 1 or keys[0] not in self.people:
                 doubt = "name fits several roster rows" if keys[1:] else "not on the roster"
-                student.notes.append(doubt)
+                student.doubts.append(doubt)
             elif self._is_someone_else(student, keys[0]):
-                student.notes.append(
+                student.doubts.append(
                     f"not on the roster, where {keys[0]} is {self._name(keys[0])}; for a group, "
                     "download the worksheet that has a Group column"
                 )
                 student.id = ""
             else:
                 claims.setdefault(keys[0], []).append(student)
-        for key, name in (groups or named).items():
+        for key, name in groups.items():
             if name in teams and key in self.people:
                 member = Student(self._name(key), key, teams[name].files, group=name)
                 teams[name].members.append(member)
                 claims.setdefault(key, []).append(member)
         for name in (name for name, team in teams.items() if not team.members):
-            teams[name].notes.append("not on the roster")
+            teams[name].doubts.append("not on the roster")
         if not claims:
             raise ValueError(self._why_nobody_fits(students))
         return self._seat(claims)
 
     def _join(self, students: list[Student], student: Student, team: Student) -> None:
-        team.files += student.files
-        if name_key(student.name) == name_key(team.name):
+        name, aliases = name_key(student.name), self.aliases.get(read_id(student.id), ())
+        is_uploaders = not student.id or any(name in alias for alias in aliases)
+        if name == name_key(team.name):
             team.earlier.append((student.name, student.id))
+        elif not is_uploaders:
+            team.doubts.append(f"a file is named for {student.name}, which is no group now")
+        if team.uploads and name not in team.uploads:
+            team.doubts.append(f"both {team.uploads[0]} and {student.name} handed work in")
+        team.files += student.files
+        team.uploads.append(name)
         place = students.index(student)
         students[place : place + 1] = [] if team in students else [team]
 
@@ -169,7 +183,7 @@ class Roster:
                 "these submissions are anonymous, so no row of the roster can be theirs: grade "
                 "without --roster, or download them again once Canvas shows the names"
             )
-        doubt = next((note for s in students for note in s.notes if "Group" in note), "")
+        doubt = next((note for s in students for note in s.doubts if "Group" in note), "")
         return f"no submission has an id from {self.path}: " + (doubt or "is it this course's?")
 
     def _seat(self, claims: dict[str, list[Student]]) -> list[Student]:
@@ -183,7 +197,7 @@ class Roster:
             for student in owners:
                 has_its_id, student.id = bool(student.id), student.id or key
                 if len(owners) > 1:
-                    student.notes.append("shares a roster row, which was not filled")
+                    student.doubts.append("shares a roster row, which was not filled")
                     continue
                 self.keys[student], student.aliases = key, self.aliases[key]
                 if has_its_id and self.is_canvas and self._name(key):  # Canvas writes "doejane"
@@ -191,7 +205,7 @@ class Roster:
                 if status.casefold().startswith("submitted"):
                     student.late = bool(re.search(r"\blate\b", status, re.IGNORECASE))
                 elif key in claims and re.match("draft|reopened|no submission", status.casefold()):
-                    student.notes.append(f"Moodle says: {status}")
+                    student.doubts.append(f"Moodle says: {status}")
         return absent
 
     def _aliases(self, key: str) -> set[str]:

@@ -26,12 +26,13 @@ class Student:
     name: str
     id: str = ""
     files: list[File] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)  # about who this is
     late: bool | None = None  # as the roster has it; a Canvas file's name says for itself
     members: list["Student"] = field(default_factory=list)  # if this is a group
     group: str = ""  # if this is one of them
     in_download: str = ""  # their name there, if the roster spells it better
     aliases: set[str] = field(default_factory=set)  # all that the roster knows them by, folded
+    uploads: list[str] = field(default_factory=list)  # the names on a group's files, folded
     earlier: list[tuple[str, str]] = field(default_factory=list)  # a group's name and id there
 
     def __str__(self) -> str:
@@ -75,11 +76,11 @@ def find_students(
     originals = {s.name.casefold() for s in found if not s.id}
     for student in found:
         if names[stem(student.name)] > 1 and stem(student.name) in originals:
-            student.notes.append("another row has this name")
+            student.doubts.append("another row has this name")
         elif student.id and ids[student.id] > 1:
-            student.notes.append("another row has this id")
+            student.doubts.append("another row has this id")
         elif known and (student.name, student.id) not in known:
-            student.notes.append("its name is not of the same form as the others'")
+            student.doubts.append("its name is not of the same form as the others'")
     return found, stray
 
 

@@ -62,7 +62,7 @@ class Outcome:
     def missing(self) -> list[str]:
         """The modules and files that it looked for in vain."""
         said = (
-            r"No module named '(\w+)|No such file.*?: '(.+?)'|^(?:File `')?([^\s']+)\S* not found"
+            r"No module named '(\w+)'|No such file.*?: '(.+?)'|^(?:File `')?([^\s']+)\S* not found"
         )
         return ["".join(groups) for groups in re.findall(said, self.message, re.MULTILINE)]
 
