@@ -76,7 +76,7 @@ class Assignment:
             first = re.sub(r"\d+", "0", re.split(r"[/\\]", name.removeprefix("./"))[0])
             found = [p for p in beside if re.sub(r"\d+", "0", p.name) in (first, f"{first}.py")]
             if not found and name.isidentifier() and (spec := find_spec(name)):
-                found = [Path(p) for p in spec.submodule_search_locations or [spec.origin] if p]
+                found = list(map(Path, spec.submodule_search_locations or [str(spec.origin)]))
             missed |= {str(path) for path in found if path.suffix != ".ipynb"} - set(self.files)
         self.files = sorted([*self.files, *missed])
         return bool(missed)

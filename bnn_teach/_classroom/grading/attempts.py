@@ -58,11 +58,11 @@ def choose_attempt(student: Student, assignment: Assignment) -> tuple[Result, Re
             is_blank = isinstance(why, Rebuilt) and not why.answers
             (row.notes if is_blank else row.doubts).append(f"passed over {later.name} ({reason})")
     for other, its in real:
-        names = {stem(file.original), stem(other.original)}
+        stems = {stem(file.original), stem(other.original)}
         differ = [name for name, text in its.answers.items() if text != rebuilt.answers.get(name)]
         if lacking := [name for name in differ if name not in rebuilt.answers]:
             row.doubts.append(f"{other.name} answers {some_of(lacking)}, and {file.name} does not")
-        elif len(names) > 1 and not all(named_after(name, assignment.name) for name in names):
+        elif len(stems) > 1 and not all(named_after(each, assignment.name) for each in stems):
             row.doubts.append(f"{other.name} has answers too, and may be someone else's")
         elif differ and _were_handed_in_together(other, file):
             row.doubts.append(f"{other.name} has other answers to {some_of(differ)}")

@@ -1,10 +1,6 @@
 """Name each mark that changes: whose, from what, to what, and why."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-
 from .course.roster import Roster
-from .course.submissions import Student
 from .course.tables import read_number
 from .decisions import PENALTY, TOTAL
 from .gradebook import Entry
@@ -13,59 +9,36 @@ from .record import History
 from .scores import number
 
 
-@dataclass(frozen=True)
-class Change:
-    entry: Entry
-    before: str
-    after: str
-    why: str
-
-
-def in_the_roster(
-    entries: list[Entry], roster: Roster, histories: Mapping[Student, History]
-) -> list[Change]:
-    """The roster's marks that upload.csv replaces."""
-    changes = []
-    for entry in (entry for entry in entries if entry.student in roster.replaced):
+def change(entry: Entry, history: History, roster: Roster | None) -> str | None:
+    """From the roster's mark if upload.csv replaces it, and otherwise from the last whole one."""
+    mark = entry.mark
+    if roster and entry.student in roster.replaced:
         before, after = roster.replaced[entry.student]
-        given = histories[entry.student].steps
-        ours = [score for score in given if roster.scaled(float(score)) == read_number(before)]
-        why = _difference(given[ours[-1]], entry.mark) if ours else ""
-        why = why or f"{before} did not come from this folder; now {explained(entry.mark)}"
-        changes.append(Change(entry, before, after, why))
-    return changes
+        ours = [s for s in history.steps if roster.scaled(float(s)) == read_number(before)]
+        why = _difference(history.steps[ours[-1]], mark) if ours else ""
+        why = why or f"{before} did not come from this folder; now {explained(mark)}"
+        return f"{before} to {after}. Why: {why}"
+    if history.score is None:
+        return None
+    before = number(history.score)
+    if mark.score is None:
+        return None if history.is_held else f"{before} to no mark. Why: {entry.lacks}"
+    why = _difference(history.steps[before], mark) or explained(mark)
+    return None if before == entry.shown else f"{before} to {entry.shown}. Why: {why}"
 
 
-def since_the_last_whole_mark(
-    entries: list[Entry], histories: Mapping[Student, History]
-) -> list[Change]:
-    changes = []
-    for entry in entries:
-        if (history := histories[entry.student]).score is None:
-            continue
-        before = number(history.score)
-        if entry.mark.score is None and not history.is_held:
-            changes.append(Change(entry, before, "no mark", entry.lacks))
-        elif entry.mark.score is not None and before != entry.shown:
-            why = _difference(history.steps[before], entry.mark) or explained(entry.mark)
-            changes.append(Change(entry, before, entry.shown, why))
-    return changes
-
-
-def note_given(entries: list[Entry], histories: Mapping[Student, History]) -> None:
-    """Before the marks are written: any of them may reach the roster."""
-    for entry in (entry for entry in entries if entry.mark.score is not None):
-        history = histories[entry.student]
+def note_given(entry: Entry, history: History) -> None:
+    """Before a mark is written, since it may then reach the roster."""
+    if entry.mark.score is not None:
         history.steps.pop(entry.shown, None)  # the latest comes last
         history.steps[entry.shown] = {n: s.points or 0.0 for n, s in _steps(entry.mark).items()}
         history.group = entry.student.group
 
 
-def note_told(entries: list[Entry], histories: Mapping[Student, History]) -> None:
-    """After the changes have been shown, so that a run that is killed hides none."""
-    for entry in entries:
-        history, score = histories[entry.student], entry.mark.score
-        history.score, history.is_held = history.score if score is None else score, score is None
+def note_told(entry: Entry, history: History) -> None:
+    """After a change has been shown, so that a run that is killed hides none."""
+    history.is_held = entry.mark.score is None
+    history.score = history.score if history.is_held else entry.mark.score
 
 
 def explained(mark: Mark) -> str:

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+from functools import partial
 from pathlib import Path
 
 from .. import course
@@ -47,28 +48,12 @@ def add_commands(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser
     grade.add_argument(
         "--out", type=_path, metavar="DIR", required=True, help="for the gradebook and feedback"
     )
-    grade.add_argument(
-        "--roster",
-        type=_path,
-        metavar="FILE",
-        help="a Canvas gradebook export or Moodle worksheet, from which DIR/upload.csv is made",
-    )
+    add_file = partial(grade.add_argument, type=_path, metavar="FILE")
+    add_file("--roster", help="a Canvas export or Moodle worksheet, to make DIR/upload.csv from")
     grade.add_argument("--column", metavar="NAME", help="the roster's column to fill")
-    grade.add_argument(
-        "--groups", type=_path, metavar="FILE", help="Canvas's list of a group set's members"
-    )
-    grade.add_argument(
-        "--marks",
-        type=_path,
-        metavar="FILE",
-        nargs="+",
-        action="extend",
-        default=[],
-        help="saved from a page of written answers, to be taken into DIR/overrides.csv",
-    )
-    grade.add_argument(
-        "--jobs", type=_count, metavar="N", help="notebooks at a time (default: one for each core)"
-    )
+    add_file("--groups", help="Canvas's list of a group set's members")
+    add_file("--marks", nargs="+", action="extend", default=[], help="saved from a page of answers")
+    grade.add_argument("--jobs", type=_count, metavar="N", help="notebooks to run at a time")
     grade.add_argument(
         "--unconfined",
         action="store_true",
@@ -79,20 +64,12 @@ def add_commands(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser
 
 
 def _add_limits(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--timeout",
-        type=_positive,
-        default=30.0,
-        metavar="SECONDS",
-        help="stop a cell that runs for longer than this (default: 30)",
-    )
-    parser.add_argument(
-        "--memory",
-        type=_positive,
-        default=2000.0,
-        metavar="MB",
-        help="stop a notebook that uses more memory than this (default: 2000)",
-    )
+    for option, default, unit, what in [
+        ("--timeout", 30.0, "SECONDS", "a cell that runs for longer"),
+        ("--memory", 2000.0, "MB", "a notebook that uses more memory"),
+    ]:
+        text = f"stop {what} than this (default: {default:g})"
+        parser.add_argument(option, type=_positive, default=default, metavar=unit, help=text)
 
 
 def _path(text: str) -> Path:
@@ -137,6 +114,4 @@ def _release(args: argparse.Namespace) -> int:
 def _grade(args: argparse.Namespace) -> int:
     from .grade import grade
 
-    names = ("roster", "column", "groups", "marks", "jobs", "timeout", "memory", "unconfined")
-    options = {name: getattr(args, name) for name in names}
-    return 0 if grade(args.master, args.submissions, args.out, **options) else 1
+    return 0 if grade(args) else 1

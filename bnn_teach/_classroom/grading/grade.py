@@ -5,16 +5,14 @@ overrides.csv, saved marks  -> decisions    what people decided, and about what
 marks(results, decisions)   -> for each person a mark or none, its steps, and any doubts
 """
 
+from argparse import Namespace
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-
-from tqdm import tqdm
 
 from . import changes, migration, pages
 from .assignment import Assignment
 from .attempts import refuse_other_homework
-from .attention import Concern, needs_a_person
+from .attention import needs_a_person
 from .cache import Cache
 from .course.download import open_download
 from .course.groups import read_groups
@@ -27,57 +25,43 @@ from .intake import Intake
 from .marks import marks as combine
 from .master import read_master
 from .record import NAME as DECISIONS
-from .results import Result, fill_in
-from .runner import NOT_RUN, RAN, REUSED, run_class
-from .running.machine import default_jobs
-from .running.pool import Pool
+from .results import Result
+from .runner import run_class
+from .running.pool import Pool, default_size
 from .running.probe import UNCONFINED, prove_confinement
 from .scores import plural
 from .similar import similar_pairs
 
 
-def grade(
-    master: Path,
-    submissions: Path,
-    out: Path,
-    *,
-    roster: Path | None = None,
-    column: str | None = None,
-    groups: Path | None = None,
-    marks: Sequence[Path] = (),
-    jobs: int | None = None,
-    timeout: float = 30.0,
-    memory: float = 2000.0,
-    unconfined: bool = False,
-) -> bool:
-    """Write everything into `out`. Returns False if a submission could not be graded."""
-    assignment = Assignment(master, read_master(master), timeout=timeout, memory=memory)
-    _refuse_bad_places(submissions, out, roster, column, groups)
-    sheet = None
-    if roster:
-        teams = read_groups(groups) if groups else {}
-        sheet = Roster(roster, assignment.name, column, remembered_column(out), teams)
-    with open_download(submissions, leave_out=[out, master]) as files:
-        students, stray = find_students(files, assignment.name, sheet.fit if sheet else None)
+def grade(given: Namespace) -> bool:
+    """`given` is the command line. Returns False if a submission could not be graded."""
+    master, out, roster = given.master, given.out, None
+    assignment = Assignment(master, read_master(master), timeout=given.timeout, memory=given.memory)
+    _refuse_bad_places(given)
+    if given.roster:
+        groups = read_groups(given.groups) if given.groups else {}
+        roster = Roster(given.roster, assignment.name, given.column, remembered_column(out), groups)
+    with open_download(given.submissions, leave_out=[out, master]) as files:
+        students, stray = find_students(files, assignment.name, roster.fit if roster else None)
         if not students:
-            raise ValueError(f"{submissions} holds no notebooks: give the course's download")
+            raise ValueError(f"{given.submissions} holds no notebooks: give the course's download")
         refuse_other_homework(students, assignment, least=1 if roster else 2)
-        with locked(out):
+        size = given.jobs or default_size(given.memory)
+        with locked(out), Pool(confined=not given.unconfined, size=size) as pool:
             folder = Folder(out, assignment, migration.homework_record(out, assignment))
-            absent = _match(folder, students, sheet)
+            absent = _match(folder, students, roster)
             results = {s: Result(s, problem="no submission", counts=False) for s in absent}
             # A first reading, before anything runs, so that a slip in a file is heard of at once.
-            _take_in(folder, assignment, {s: Result(s) for s in students} | results, marks)
-            size = min(jobs or default_jobs(memory), len(students))
-            # In this order: the pool closes first, which releases the threads that wait on it.
-            with ThreadPoolExecutor(size) as threads, Pool(confined=not unconfined) as pool:
-                private = [path for path in (master, submissions, out, roster) if path]
-                enforced = UNCONFINED if unconfined else prove_confinement(pool.run, private)
-                print(enforced)
-                results = _run(folder, assignment, students, pool, threads, size) | results
+            _take_in(folder, assignment, {s: Result(s) for s in students} | results, given.marks)
+            private = [path for path in (master, given.submissions, out, given.roster) if path]
+            print(enforced := prove_confinement(pool.run, private) if pool.confined else UNCONFINED)
+            assignment.run_master(pool, Cache(out / "cache"))
+            folder.save()
+            results = run_class(students, assignment, pool, out) | results
             if not (out / DECISIONS).exists():
                 migration.write_decisions(_take_in(folder, assignment, results, ()))
-            _publish(folder, assignment, results, marks, sheet, stray, enforced)
+            intake = _take_in(folder, assignment, results, given.marks)
+            _publish(intake, assignment, roster, stray=stray, enforced=enforced)
     print(f"Wrote grades.csv, summary.html, feedback/ and feedback.zip in {out}")
     return all(results[student].counts for student in students)
 
@@ -102,27 +86,6 @@ def _match(folder: Folder, students: list[Student], roster: Roster | None) -> li
     return absent
 
 
-def _run(
-    folder: Folder,
-    assignment: Assignment,
-    students: list[Student],
-    pool: Pool,
-    threads: ThreadPoolExecutor,
-    size: int,
-) -> dict[Student, Result]:
-    cache, picture_folder, results = Cache(folder.path / "cache"), folder.path / "answers", {}
-    counts = {RAN: 0, REUSED: 0, NOT_RUN: 0}
-    assignment.run_master(pool, cache)
-    folder.save()
-    runs = run_class(students, assignment, cache, pool, threads, size)
-    for how, bare, rebuilt, outcomes in tqdm(runs, "Grading", len(students), unit="student"):
-        results[bare.student] = fill_in(bare, rebuilt, outcomes, assignment, picture_folder)
-        counts[how] += 1
-    said = ", ".join(f"{count} {how}" for how, count in counts.items())
-    print(f"{plural(len(students), 'submission')}: {said}.")
-    return {student: results[student] for student in students}
-
-
 def _take_in(
     folder: Folder, assignment: Assignment, results: dict[Student, Result], files: Sequence[Path]
 ) -> Intake:
@@ -134,116 +97,77 @@ def _take_in(
 
 
 def _publish(
-    folder: Folder,
-    assignment: Assignment,
-    results: dict[Student, Result],
-    files: Sequence[Path],
-    roster: Roster | None,
-    stray: list[str],
-    enforced: str,
+    intake: Intake, assignment: Assignment, roster: Roster | None, **facts: object
 ) -> None:
-    intake = _take_in(folder, assignment, results, files)
-    marks, doubts = combine(assignment.exercises, intake.works, intake.record.decisions)
-
-    handed_in = [student for student, result in results.items() if result.work.fingerprint]
-    names, out, histories = pages.page_names(handed_in), folder.path, intake.record.histories
+    """`facts` are for the summary."""
+    folder, record, out = intake.folder, intake.record, intake.folder.path
+    marks, doubts = combine(assignment.exercises, intake.works, record.decisions)
+    handed_in = [s for s, its in intake.results.items() if its.work.fingerprint and not s.group]
+    names = pages.page_names(handed_in)
     entries = {
         who: Entry(who, result, marks[who], assignment.exercises, names.get(who, ""))
         for who, result in intake.results.items()
     }
     submissions = [entries[student] for student in handed_in]
-    people = [entries[person] for student in results for person in student.members or [student]]
+    people = [entry for who, entry in entries.items() if not who.members]
     speakers = [entry for entry in people if entry.page]
     # A group writes one answer, but its members speak alone.
     by_hand = [
         (e, speakers if e.is_oral else submissions) for e in assignment.exercises if e.is_manual
     ]
     to_mark = [(entry.student, e.name) for e, marked in by_hand if e.counts for entry in marked]
-    changes.note_given(people, histories)
+    for entry in people:
+        changes.note_given(entry, record.histories[entry.student])
     intake.save_overrides(doubts, to_mark)
 
     said = intake.news + write_gradebook(folder, assignment, people)
-    said += _upload(folder, roster, people, assignment.max_score)
-    changed = {
-        "Marks in the roster that change": (
-            changes.in_the_roster(people, roster, histories) if roster else []
-        ),
-        "Scores that changed": changes.since_the_last_whole_mark(people, histories),
-    }
-    concerns = needs_a_person(people, doubts, names)
-    similar = similar_pairs({e.student: e.result.answers for e in submissions}, assignment.template)
-
+    if roster:
+        scores, filled = {e.student: e.mark.score for e in people}, folder.record["filled"]
+        said += roster.write(out / "upload.csv", scores, assignment.max_score, filled)
+    elif (out / "upload.csv").exists():
+        said.append("upload.csv is from an earlier run: give --roster to bring it up to date.")
     pages.write_feedback(out, assignment, entries.values())
     said += pages.write_zip(out, assignment, submissions)
     pages.write_oral_sheets(out, assignment, people)
     links = pages.write_marking_pages(out, assignment, by_hand, intake, doubts)
-    pages.write_summary(
-        out,
-        assignment,
-        people,
-        concerns,
-        changed,
-        similar,
-        intake.record.decisions,
-        links,
-        stray,
-        enforced,
-    )
-    _print(concerns, changed)
-    # Only now has anyone been shown these marks, and the work behind them.
-    changes.note_told(people, histories)
-    intake.record.note_shown(intake.now)
-    intake.record.save(out)
-    folder.save()
+    similar = similar_pairs({e.student: e.result.answers for e in submissions}, assignment.template)
+    changed = {e.student: changes.change(e, record.histories[e.student], roster) for e in people}
+    concerns = needs_a_person(people, doubts, changed)
+    facts |= {"concerns": concerns, "similar": similar, "links": links}
+    pages.write_summary(out, assignment, people, record, **facts)
 
-    if waiting := sum(len(entry.to_mark) for entry in people):
-        said.insert(0, f"{plural(waiting, 'answer')} to mark by hand: see summary.html.")
-    if similar:
-        said.insert(0, f"{plural(len(similar), 'pair')} of similar work: see summary.html.")
-    for line in said:
-        _say(line)
-
-
-def _upload(folder: Folder, roster: Roster | None, people: list[Entry], most: float) -> list[str]:
-    path = folder.path / "upload.csv"
-    if not roster:
-        stale = "upload.csv is from an earlier run: give --roster to bring it up to date."
-        return [stale] if path.exists() else []
-    scores = {entry.student: entry.mark.score for entry in people}
-    return roster.write(path, scores, most, folder.record["filled"])
-
-
-def _print(concerns: list[Concern], changed: dict[str, list[changes.Change]]) -> None:
     for heading, _, cases in concerns:
         print(f"{heading} ({len(cases)}):")
         for student, _, detail in cases[:10]:
             _say(f"  {student}: {detail}"[:300] if detail else f"  {student}")
         if len(cases) > 10:
             print(f"  and {len(cases) - 10} more, in summary.html")
-    for heading, found in changed.items():
-        if found:
-            print(f"{heading} ({len(found)}):")
-        for change in found:
-            _say(f"  {change.entry.student}: {change.before} to {change.after}. Why: {change.why}")
+    if similar:
+        print(f"{plural(len(similar), 'pair')} of similar work: see summary.html.")
+    if waiting := sum(len(entry.to_mark) for entry in people):
+        print(f"{plural(waiting, 'answer')} to mark by hand: see summary.html.")
+    for line in said:
+        _say(line)
+    # Only now has anyone been shown these marks, and the work behind them.
+    for entry in people:
+        changes.note_told(entry, record.histories[entry.student])
+    record.note_shown(intake.now)
+    record.save(out)
+    folder.save()
 
 
 def _say(line: str) -> None:
     print("".join(c if c.isprintable() else " " for c in line))
 
 
-def _refuse_bad_places(
-    submissions: Path, out: Path, roster: Path | None, column: str | None, groups: Path | None
-) -> None:
+def _refuse_bad_places(given: Namespace) -> None:
+    out, roster = given.out, given.roster
     if out.exists() and not out.is_dir():
         raise ValueError(f"{out} is a file: --out needs a folder")
-    if submissions.resolve() in (
-        out.resolve(),
-        *(out.resolve() / n for n in ("feedback", "answers", "cache", "feedback.zip")),
-    ):
+    ours = ("", "feedback", "answers", "cache", "feedback.zip")
+    if given.submissions.resolve() in (out.resolve() / name for name in ours):
         raise ValueError(f"writing in {out} would change the submissions: choose another --out")
     if roster and roster.resolve() in (out.resolve() / n for n in ("upload.csv", "grades.csv")):
         raise ValueError(f"{roster} would be overwritten: give the file that the course exported")
-    if column and not roster:
-        raise ValueError("--column names a column of the roster, so it needs --roster")
-    if groups and not roster:
-        raise ValueError("--groups fills the members' rows of the roster, so it needs --roster")
+    if (given.column or given.groups) and not roster:
+        raise ValueError("--column and --groups say how to fill the roster, so they need --roster")

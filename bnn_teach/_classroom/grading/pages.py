@@ -22,8 +22,7 @@ from bnn_teach._files import replacing, write
 from ..mathjax import copy_mathjax
 from . import written
 from .assignment import Assignment
-from .attention import Concern
-from .changes import Change, explained
+from .changes import explained
 from .course.submissions import SUFFIX, Student
 from .decisions import Decision, standing
 from .gradebook import Entry
@@ -32,8 +31,8 @@ from .marks import ALONE, BY_HAND, IN_DOUBT
 from .master import Exercise, has_hidden_tests
 from .notebook import Cell
 from .oral import listings, oral_questions
+from .record import Record
 from .scores import earned, number, plural, some_of
-from .similar import Pair
 
 SIGNATURE = b'<meta name="generator" content="bnn-teach">'
 COMMON_MISTAKES = 15
@@ -162,16 +161,7 @@ def write_oral_sheets(out: Path, assignment: Assignment, people: Sequence[Entry]
 
 
 def write_summary(
-    out: Path,
-    assignment: Assignment,
-    entries: list[Entry],
-    concerns: list[Concern],
-    changed: dict[str, list[Change]],
-    similar: list[Pair],
-    decisions: list[Decision],
-    links: dict[str, str],
-    stray: list[str],
-    enforced: str,
+    out: Path, assignment: Assignment, entries: list[Entry], record: Record, **facts: object
 ) -> None:
     ran = [entry for entry in entries if not entry.result.problem]
     scores = [entry.mark.so_far for entry in ran]
@@ -183,16 +173,12 @@ def write_summary(
     # Blank copies would fill the chart with one "Not answered" for each exercise.
     tried = [entry.result for entry in ran if not entry.result.is_untouched]
     made = Counter((m, name) for result in tried for name, m in result.mistakes.items() if m)
-    current = {decision.id for decision in standing(decisions)}
+    current = {decision.id for decision in standing(record.decisions)}
     page = _render(
         "summary.html",
         assignment=assignment,
         entries=sorted(entries, key=lambda entry: entry.full_status == "ok"),
-        concerns=concerns,
-        changed=changed,
-        similar=similar,
-        replaced=[d for d in decisions if d.id not in current and (d.amount or d.comment)],
-        links=links,
+        replaced=[d for d in record.decisions if d.id not in current and (d.amount or d.comment)],
         pending=Counter(name for entry in entries for name in entry.to_mark),
         scores=scores,
         median=statistics.median(scores or [0]),
@@ -200,8 +186,7 @@ def write_summary(
         exercises=exercises,
         mistakes=made.most_common(COMMON_MISTAKES),
         untouched=len(ran) - len(tried),
-        stray=stray[:200],
-        enforced=enforced,
+        **facts,
     )
     write(out / "summary.html", page)
 

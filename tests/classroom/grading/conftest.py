@@ -6,7 +6,7 @@ import io
 import json
 import sys
 import tempfile
-from contextlib import nullcontext, redirect_stderr, redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
@@ -18,6 +18,7 @@ from bnn_teach._classroom import cli
 from bnn_teach._classroom.grading.master import read_master
 from bnn_teach._classroom.grading.release import student_copy
 from bnn_teach._classroom.grading.running.job import Outcome
+from bnn_teach._classroom.grading.running.pool import Pool
 
 SETUP = """\
 import math
@@ -150,25 +151,18 @@ def released(master, folder):
     return path, copy_with
 
 
-class InThisProcess(nullcontext):
-    """In place of the pool, for tests of what happens after the notebooks have run."""
-
-    def __init__(self, confined):
-        super().__init__(self)
-        self.confined = confined
-
-    def run(self, job):
-        variables, outcomes = {"print": lambda *_: None}, []
-        for step in job.steps:
-            if step.label == "probe":
-                outcomes.append(Outcome("PermissionError"))
-                continue
-            try:
-                exec(step.source, variables)
-                outcomes.append(Outcome())
-            except Exception as error:
-                outcomes.append(Outcome(type(error).__name__, str(error)))
-        return outcomes
+def in_this_process(pool, job):
+    """In place of a kernel, for tests of what happens after the notebooks have run."""
+    if job.steps[0].label == "probe":
+        return [Outcome("PermissionError")] * len(job.steps)
+    variables, outcomes = {"print": lambda *_: None}, []
+    for step in job.steps:
+        try:
+            exec(step.source, variables)
+            outcomes.append(Outcome())
+        except Exception as error:
+            outcomes.append(Outcome(type(error).__name__, str(error)))
+    return outcomes
 
 
 @pytest.fixture
@@ -181,7 +175,7 @@ def open_folder():
 
 @pytest.fixture
 def no_kernels(monkeypatch):
-    monkeypatch.setattr("bnn_teach._classroom.grading.grade.Pool", InThisProcess)
+    monkeypatch.setattr(Pool, "run", in_this_process)
 
 
 def saved_from(page, path, marks):

@@ -408,7 +408,7 @@ def test_a_folder_of_the_second_release_keeps_every_decision(kit, tmp_path):
         "Ed 5: 2 to no mark",
     ):
         assert change in first.out
-    assert "Scores that changed (5)" in first.out and "Scores that changed" not in second.out
+    assert "Marks that change (5)" in first.out and "Marks that change" not in second.out
     assert second.rows == first.rows and "edited" not in first.out
     uploaded = {row["ID"]: row["Homework 1 (9)"] for row in kit.rows(tmp_path / "out/upload.csv")}
     assert uploaded == {"1": "12", "2": "11", "3": "9.5"}
@@ -430,7 +430,7 @@ def test_a_folder_of_the_third_release_keeps_every_decision_and_doubt(kit, tmp_p
     words = ["--roster", tmp_path / "roster.csv", "--groups", tmp_path / "groups.csv"]
     words += ["--marks", tmp_path / "saved.csv"]
     result = kit.grade(tmp_path, *words, master=tmp_path / "hw1_small.ipynb")
-    assert stored() == before and "Scores that changed" not in result.out
+    assert stored() == before and "Marks that change" not in result.out
 
 
 def test_an_exercise_with_no_points_can_be_added_after_the_copies_went_out(course):

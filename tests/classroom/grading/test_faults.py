@@ -9,7 +9,7 @@ import psutil
 import pytest
 from filelock import FileLock
 
-from bnn_teach._classroom.grading.running import machine, watch
+from bnn_teach._classroom.grading.running import pool, watch
 from bnn_teach._classroom.grading.running.job import DISK_LIMIT, MachineFault
 
 # Each does to the notebook what would otherwise come from outside.
@@ -73,19 +73,8 @@ def test_a_second_grader_is_told_of_the_first(kit, tmp_path):
     assert result.code == 2 and "another `grade` is writing" in result.err and not result.rows
 
 
-@pytest.mark.parametrize(
-    ("files", "jobs"),
-    [
-        ({"memory.max": "2147483648", "cpu.max": "max 100000"}, 1),
-        ({"memory.max": "max", "cpu.max": "250000 100000"}, 3),
-        ({"memory/memory.limit_in_bytes": "9000000000", "cpu/cpu.cfs_quota_us": "-1"}, 4),
-        ({}, 32),
-    ],
-)
-def test_a_containers_limits_decide_the_number_of_workers(tmp_path, monkeypatch, files, jobs):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(32), raising=False)
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=256e9))
-    for name, text in files.items():
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text(text, encoding="utf-8")
-    assert machine.default_jobs(2000, tmp_path) == jobs
+@pytest.mark.parametrize(("cores", "memory", "size"), [(2, 64e9, 2), (32, 64e9, 8), (8, 5e9, 2)])
+def test_cores_and_memory_decide_how_many_run_at_once(monkeypatch, cores, memory, size):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(cores), raising=False)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=memory))
+    assert pool.default_size(2000) == size

@@ -248,7 +248,7 @@ def test_files_of_the_first_release_still_work(kit, tmp_path):
     assert result.code == 0 and "edited" not in result.out
     after = kit.rows(old / "out" / "grades.csv")
     assert [{name: row[name] for name in before[0]} for row in after] == before
-    assert "Scores that changed" not in result.out and "confirm" not in result.out
+    assert "Marks that change" not in result.out and "confirm" not in result.out
     shutil.unpack_archive(FROZEN, again := tmp_path / "again")
     other = kit.Draft([kit.cell("x = 1", "x", solution=True), kit.check("assert x", "x_check", 9)])
     other.save(again / "second" / "ada.ipynb")

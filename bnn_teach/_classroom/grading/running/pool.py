@@ -2,16 +2,18 @@
 
 import json
 import os
-import queue
 import shutil
 import site
 import subprocess
 import sys
 import tempfile
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from . import confine
 from .job import Job, MachineFault, Outcome
@@ -26,14 +28,20 @@ PASSED_ON = (
 )  # fmt: skip
 
 
-class Pool:
-    """`run` may be called from several threads at once."""
+def default_size(memory: float) -> int:
+    """One notebook for each core, if memory allows. This process can feed no more than eight."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, min(cores or 1, 8, int(psutil.virtual_memory().total / 1e6 / memory)))
 
-    def __init__(self, *, confined: bool) -> None:
-        self.confined = confined
+
+class Pool:
+    """`run` may be called from each of its `threads` at once."""
+
+    def __init__(self, *, confined: bool, size: int = 1) -> None:
+        self.confined, self.size, self.threads = confined, size, ThreadPoolExecutor(size)
         self.closed, self.lock = threading.Event(), threading.Lock()
         self.starters: list[Starter] = []
-        self.idle: queue.SimpleQueue[Starter] = queue.SimpleQueue()
+        self.idle: list[Starter] = []
 
     def run(self, job: Job) -> list[Outcome]:
         """A job that runs alone gets a second try. After that, MachineFault gives the cause."""
@@ -47,10 +55,8 @@ class Pool:
             with self.lock:
                 if self.closed.is_set():
                     raise MachineFault("interrupted")
-                if self.idle.empty():
-                    self.starters.append(Starter(self.confined))
-                    self.idle.put(self.starters[-1])
-                starter = self.idle.get()
+                self.starters += [] if self.idle else [Starter(self.confined)]
+                starter = self.idle.pop() if self.idle else self.starters[-1]
                 from . import judge, run  # slow to import, so while the first starter starts
 
                 judge.pytest_session()
@@ -58,7 +64,7 @@ class Pool:
                 return run.Run(job, starter, self.closed).outcomes()
             finally:
                 if starter.process.poll() is None:
-                    self.idle.put(starter)
+                    self.idle.append(starter)
         except OSError as error:
             raise MachineFault(error.strerror or str(error)) from None
 
@@ -68,6 +74,7 @@ class Pool:
     def __exit__(self, *exception: object) -> None:
         with self.lock:
             self.closed.set()
+        self.threads.shutdown(cancel_futures=True)
         for starter in self.starters:
             starter.close()
 
@@ -105,7 +112,7 @@ class Starter:
             print(line, file=self.process.stdin, flush=True)
             return json.loads(self.process.stdout.readline())
         except (OSError, ValueError):
-            if self.process.wait() <= 0 or self.log.closed:
+            if self.process.wait() <= 0:
                 raise MachineFault("the process that ran the notebook was killed") from None
         self.log.seek(0)
         said = self.log.read().decode("utf-8", "replace").splitlines() or ["it gave no reason"]
@@ -144,10 +151,9 @@ def _environment(scratch: Path) -> dict[str, str]:
 
 def _with_font_lists(folder: Path) -> Path:
     """Copy matplotlib's lists of the fonts: it takes seconds to make them again."""
+    from matplotlib import get_cachedir
+
     folder.mkdir()
-    caches = [os.environ.get("XDG_CACHE_HOME"), os.environ.get("LOCALAPPDATA"), Path.home()]
-    for cache in filter(None, (*caches, Path.home() / ".cache")):
-        for name in ("matplotlib", ".matplotlib"):
-            for file in Path(cache, name).glob("fontlist*.json"):
-                shutil.copy(file, folder)
+    for file in Path(get_cachedir()).glob("fontlist*.json"):
+        shutil.copy(file, folder)
     return folder
