@@ -79,17 +79,22 @@ def points(page, number):
     return page.get_by_label("Points").nth(number)
 
 
-def saved(page, path):
+def saved(page, folder):
     with page.expect_download() as download:
         page.keyboard.press("Control+s")
+    path = folder / download.value.suggested_filename
+    assert not path.exists()
     download.value.save_as(path)
     return path
 
 
 def test_two_people_mark_a_hundred_answers_and_nothing_is_lost(browser, graded, out):
     with browser.new_context(offline=True) as mine, browser.new_context(offline=True) as theirs:
-        page, other_tab, colleague = opened(mine, out), opened(mine, out), opened(theirs, out)
-        for _ in range(3):  # past the link to the summary, and the rubric
+        shutil.copytree(out / "answers", out.parent / "sent/answers")
+        page, other_tab = opened(mine, out), opened(mine, out)
+        colleague = opened(theirs, out.parent / "sent")
+        assert colleague.locator("a").count() == 0
+        for _ in range(2):  # past the rubric
             page.keyboard.press("Tab")
         page.keyboard.type("0,4")
         page.keyboard.press("Tab")
@@ -99,12 +104,12 @@ def test_two_people_mark_a_hundred_answers_and_nothing_is_lost(browser, graded, 
         expect(points(page, 49)).to_have_value("3")
         points(colleague, 50).focus()
         colleague.keyboard.type("2\n" * 50)
-        graded.grade(out, saved(colleague, out.parent / "theirs.csv"))
+        graded.grade(out, saved(colleague, out.parent))
         page.reload()
         expect(page.get_by_role("status")).to_contain_text("100 of 100 marked; 50 not saved")
-        first = saved(page, out.parent / "first.csv")
+        first = saved(page, out.parent)
         points(page, 1).fill("1")  # second thoughts, after saving
-        rows = graded.grade(out, saved(page, out.parent / "second.csv"), first)
+        rows = graded.grade(out, saved(page, out.parent), first)
         page.reload()
         expect(page.get_by_role("status")).to_contain_text("100 of 100 marked; 0 not saved")
     assert [row["why_narrow"] for row in rows] == ["0.4", "1", *"4" * 23, *"3" * 25, *"2" * 50]

@@ -18,7 +18,7 @@ LINES_FOR_A_QUESTION = 9  # the room that its own text takes
 @dataclass(frozen=True)
 class OralQuestion:
     exercises: list[str]
-    text: str
+    cell: Cell  # its text
 
 
 def oral_questions(cell: Cell) -> list[OralQuestion]:
@@ -26,7 +26,7 @@ def oral_questions(cell: Cell) -> list[OralQuestion]:
     scheme = cell.source.partition("BEGIN MARK SCHEME")[2] if cell.marks.get("task") else ""
     scheme = re.split(r"(?m)^.*END MARK SCHEME", scheme)[0]
     return [
-        OralQuestion(re.findall(r"`([^`]+)`", names), text.strip())
+        OralQuestion(re.findall(r"`([^`]+)`", names), Cell("markdown", text.strip()))
         for names, text in _QUESTION.findall(scheme)
     ]
 

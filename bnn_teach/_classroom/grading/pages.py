@@ -29,7 +29,6 @@ from .gradebook import Entry
 from .intake import Intake
 from .marks import ALONE, BY_HAND, IN_DOUBT
 from .master import Exercise, has_hidden_tests
-from .notebook import Cell
 from .oral import listings, oral_questions
 from .record import Record
 from .scores import earned, number, plural, some_of
@@ -49,6 +48,7 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters |= {"number": number, "plural": plural, "explained": explained}
 _TEMPLATES.filters |= {"written": written.render, "standalone": written.standalone}
 _TEMPLATES.globals |= {"earned": earned, "is_hidden": has_hidden_tests, "listings": listings}
+_TEMPLATES.globals |= {"oral_questions": oral_questions}
 _TEMPLATES.globals |= {
     "ALONE": ALONE,
     "BY_HAND": BY_HAND,
@@ -152,8 +152,7 @@ def write_oral_sheets(out: Path, assignment: Assignment, people: Sequence[Entry]
     The model answers are not on them.
     """
     questions = [q for exercise in assignment.exercises for q in oral_questions(exercise.cells[0])]
-    texts = [written.standalone(written.render(Cell("markdown", q.text))) for q in questions]
-    page = partial(_render, "oral.html", assignment=assignment, questions=questions, texts=texts)
+    page = partial(_render, "oral.html", assignment=assignment, questions=questions)
     ready = [entry for entry in people if questions and not entry.result.problem]
     _replace_pages(out / "oral", ((e.page, page(entries=[e])) for e in ready))
     if questions:
@@ -166,7 +165,7 @@ def write_summary(
     ran = [entry for entry in entries if not entry.result.problem]
     scores = [entry.mark.so_far for entry in ran]
     exercises = []
-    for exercise in (exercise for exercise in assignment.exercises if exercise.counts):
+    for exercise in (exercise for exercise in assignment.exercises if exercise.points):
         points = [p for e in ran if (p := e.mark.steps[exercise.name].points) is not None]
         kinds = Counter("full" if p >= exercise.points else "part" if p else "none" for p in points)
         exercises.append((exercise, statistics.fmean(points) if points else None, kinds))

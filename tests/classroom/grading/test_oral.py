@@ -39,7 +39,7 @@ def test_each_member_has_a_sheet_and_a_mark_of_their_own(kit, tmp_path):
         assert text in sheet
     assert "twice over" not in sheet and "unused" not in sheet and "MARK SCHEME" not in sheet
     page = (tmp_path / "out/answers/oral.html").read_text(encoding="utf-8")
-    assert "The list twice over" in page and "../oral/Bob_2.html" in page
+    assert "The list twice over" in page and "return 2 * x" in page and "../" not in page
 
     words = [
         "--roster",

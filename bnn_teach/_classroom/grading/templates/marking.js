@@ -105,7 +105,7 @@ function save() {
   if (wrong) return goTo(wrong), report("Not saved: correct these points first.");
   const columns = ["student", "id", "exercise", "points", "comment", "homework"];
   columns.push("decision", "follows", "ground");
-  // As in files.py, an apostrophe stops a spreadsheet from running a cell as a formula.
+  // As in _files.py, an apostrophe stops a spreadsheet from running a cell as a formula.
   const cell = (text) =>
     `"${text.replace(/(^|[;\t])(?=\s*[=+@-])/g, "$1'").replaceAll('"', '""')}"`;
   const lines = [columns];
@@ -115,7 +115,9 @@ function save() {
     keep(key, { ...draft, saved: true });
   }
   const href = URL.createObjectURL(new Blob(["\ufeff", lines.join("\r\n")], { type: "text/csv" }));
-  const download = `${homework}-${exercise}-marks.csv`;
+  // Two markers' files end up in one folder, so each file has a name of its own.
+  const own = crypto.getRandomValues(new Uint32Array(1))[0].toString(36);
+  const download = `${homework}-${exercise}-marks-${own}.csv`;
   Object.assign(document.createElement("a"), { href, download }).click();
   report("Now run the same grade command, with --marks and the file.");
 }
