@@ -9,6 +9,6 @@ answer is right, and otherwise raises `CheckFailed`, which names the mistake.
 
 from bnn_teach.homework.checking import check, compare
 from bnn_teach.homework.mistakes import CheckFailed, Mistake
-from bnn_teach.homework.scoring import show_score
+from bnn_teach.homework.scoring import optional, show_score
 
-__all__ = ["CheckFailed", "Mistake", "check", "compare", "show_score"]
+__all__ = ["CheckFailed", "Mistake", "check", "compare", "optional", "show_score"]

@@ -4,10 +4,12 @@ import ast
 import io
 import sys
 import tokenize
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Real
 from typing import Any
 
-from bnn_teach.homework.calling import silence
+from bnn_teach.homework.calling import NOT_ANSWERED, silence
 from bnn_teach.homework.mistakes import CheckFailed
 
 
@@ -24,11 +26,23 @@ def show_score(*checks: tuple[str, float, str]) -> None:
     width, score, lines = max(len(name) for name, _, _ in checks), 0.0, []
     for name, points, source in checks:
         earned, verdict = _try(source, points, dict(variables))
+        verdict = "Skipped" if verdict == NOT_ANSWERED.name and not points else verdict
         score += earned
         lines.append(f"{name:{width}}  {earned:g}/{points:g}  {verdict}")
     print(*lines, sep="\n")
     print(f"\nScore: {score:g}/{sum(points for _, points, _ in checks):g} on the visible checks.")
     print("This is for the answers as you last ran them. Save the notebook before you hand it in.")
+
+
+@contextmanager
+def optional() -> Iterator[None]:
+    """Round the check of an exercise with no points: a blank answer does not stop Run All."""
+    try:
+        yield
+    except (CheckFailed, NotImplementedError) as error:
+        if isinstance(error, CheckFailed) and error.mistake != NOT_ANSWERED.name:
+            raise
+        print("Skipped: this exercise is optional, and has no answer.")
 
 
 def split_closing(statements: list[ast.stmt]) -> tuple[list[ast.stmt], ast.expr]:

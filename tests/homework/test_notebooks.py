@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -137,7 +138,11 @@ def test_the_extra_exercises_count_once_the_masters_metadata_says_so(
     exec(cells["my_score"].source, variables)
     out, usual = capsys.readouterr().out, total(homework, "check")
     assert re.search(rf"joint_log_loss +{points}/{points}  Passed", out)
-    assert re.search(rf"expected_improvement +0/{points}  Not answered", out)
+    verdict = "Not answered" if points else "Skipped"
+    assert re.search(rf"expected_improvement +0/{points}  {verdict}", out)
+    # Run All goes on past the blank one only while it is optional.
+    with pytest.raises(AssertionError) if points else nullcontext():
+        exec(cells["expected_improvement_check"].source, variables)
     assert f"Score: {usual + points}/{usual + 2 * points} on" in out
 
 
@@ -205,7 +210,7 @@ def test_an_untouched_copy_scores_zero(homework, capsys):
 
 @one_set_by_default
 def test_plain_nbval_fails_every_check_of_an_untouched_copy(homework, tmp_path):
-    checks = {f"{exercise.name}_check" for exercise in homework.exercises}
+    checks = {f"{each.name}_check" for each in homework.exercises if each.name not in EXTRA}
     assert failures_under_nbval(homework.student_copy, tmp_path) == checks | {"picture"}
 
 

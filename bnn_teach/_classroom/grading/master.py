@@ -3,8 +3,9 @@
 import json
 import math
 import re
+import textwrap
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
 from pathlib import Path
@@ -19,6 +20,8 @@ from .oral import oral_questions
 SOLUTION, HIDDEN, MARK_SCHEME = "SOLUTION", "HIDDEN TESTS", "MARK SCHEME"
 CODE_STUB = "# YOUR CODE HERE\nraise NotImplementedError()"
 TEXT_STUB = "YOUR ANSWER HERE"
+SHOW_SCORE = re.compile(r"(?m)^show_score\(\)$")
+OPTIONAL = "from bnn_teach.homework import optional\n\nwith optional():\n"
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,12 @@ class Exercise:
         """A fingerprint of what was asked, with its checks or its rubric."""
         texts = [" ".join(cell.source.split()) for cell in self.statement]
         return digest(texts + [code.content(cell.source) for cell in self.cells])
+
+    @property
+    def question(self) -> list[Cell]:
+        """The text that asks for it, as students got it."""
+        cells = self.cells if self.is_task else self.statement
+        return [replace(cell, source=student_source(cell)) for cell in cells]
 
     @property
     def points(self) -> float:
@@ -115,11 +124,7 @@ def graded_cells(master: Notebook) -> list[dict[str, Any]]:
             "exercise": exercise.name,
             "grade_id": cell.grade_id,
             "points": cell.points,
-            "kind": "manual"
-            if cell.is_manual
-            else "hidden"
-            if has_hidden_tests(cell)
-            else "visible",
+            "kind": "manual" if cell.is_manual else ("visible", "hidden")[has_hidden_tests(cell)],
             "source": student_source(cell) if cell.is_check else "",
         }
         for exercise in exercises(master)
@@ -128,7 +133,10 @@ def graded_cells(master: Notebook) -> list[dict[str, Any]]:
 
 
 def released_sources(master: Notebook) -> list[str]:
-    """Each cell as students get it. A bare `show_score()` is given the visible checks."""
+    """Each cell as students get it. A bare `show_score()` is given the visible checks.
+
+    The check of an exercise with no points lets Run All go on past a blank answer.
+    """
     quoted = partial(json.dumps, ensure_ascii=False)  # in double quotes, as formatters write them
     checks = [
         f"    ({quoted(entry['exercise'])}, {entry['points']:g}, {quoted(entry['source'])}),\n"
@@ -136,10 +144,13 @@ def released_sources(master: Notebook) -> list[str]:
         if entry["kind"] == "visible"
     ]
     call = f"show_score(\n{''.join(checks)})"
-    return [
-        re.sub(r"(?m)^show_score\(\)$", lambda _: call, student_source(cell))
-        for cell in master.cells
-    ]
+    sources = [SHOW_SCORE.sub(lambda _: call, student_source(cell)) for cell in master.cells]
+    optional = [c for e in exercises(master) if not e.points for c in e.cells if c.is_check]
+    for index, source in enumerate(sources):
+        can_be_indented = code.statements(source) and not re.search("%%|\"\"\"|'''", source)
+        if master.cells[index] in optional and can_be_indented:
+            sources[index] = OPTIONAL + textwrap.indent(source, "    ")
+    return sources
 
 
 def gives_away(name: str, content: bytes) -> str:

@@ -92,9 +92,8 @@ class Template:
         issued = notebook.issued_checks
         for index in self.visible_checks if issued else []:
             name = self.cells[index].grade_id
-            if index in self.optional and name not in issued:
-                continue
-            if code.content(issued.get(name, "")) != code.content(self.released[index]):
+            is_other = code.content(issued.get(name, "")) != code.content(self.released[index])
+            if is_other and index not in self.optional:
                 found.other_version.append(name)
         anchor, reworded = -1, self._reworded(cells)
         is_as_released = notebook.is_as_released

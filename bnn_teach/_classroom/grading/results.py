@@ -108,7 +108,8 @@ def _judge(exercise: Exercise, result: Result) -> tuple[float, str]:
         return points, "Partial credit" if points < exercise.points else ""
     if any(cell.grade_id in result.other_version for cell in exercise.cells):
         return points, OTHER_VERSION.capitalize()
-    failure = failures[0][1]
+    if (failure := failures[0][1]).mistake == "Not answered" and not exercise.points:
+        return points, ""  # it is optional
     if failure.error == "NameError":  # the cause is whatever kept the answer from being defined
         for _, grade_id, outcome in result.failed_cells:
             if grade_id == exercise.name:

@@ -442,3 +442,20 @@ def test_an_exercise_with_no_points_can_be_added_after_the_copies_went_out(cours
     master.save(course.master)
     result = course.grade()
     assert result.upload == ["9", "", "13"] and result.rows[CY]["status"] == "penalty: 1"
+
+
+def test_a_blank_optional_exercise_is_skipped_on_every_page(kit, tmp_path):
+    master = kit.master()
+    master["cell-77af"]["metadata"]["nbgrader"]["points"] = 0
+    path, copy = kit.released(master, tmp_path)
+    copy(double=kit.right["double"], choice=kit.right["choice"]).save(tmp_path / "in/ada.ipynb")
+    assert kit.grade(tmp_path, master=path).rows["ada"]["status"] == "ok"
+    assert "<td>root</td>" not in (tmp_path / "out/summary.html").read_text(encoding="utf-8")
+    page = (tmp_path / "out/feedback/ada.html").read_text(encoding="utf-8")
+    assert "Skipped" in page and "Not answered" not in page
+
+
+def test_a_written_mark_comes_with_its_question_and_none_of_the_model_answer(course):
+    course.add(",3,essay,1,")
+    page = (course.out / course.grade().rows[CY]["feedback"]).read_text(encoding="utf-8")
+    assert "not minus two?" in page and "left no comment" in page and "By convention" not in page
