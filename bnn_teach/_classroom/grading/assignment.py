@@ -11,7 +11,7 @@ from bnn_teach._files import digest
 
 from .cache import Cache, contents_digest, libraries_digest
 from .code import uses_file
-from .master import exercises, has_hidden_tests, read_master
+from .master import exercises, read_master
 from .matching import Template
 from .notebook import Notebook
 from .rebuild import Rebuilt, master_steps
@@ -39,14 +39,6 @@ class Assignment:
         self.expected: dict[str, str] = {}  # the `words` that each check prints, by grade_id
         self.preload: list[str] = []
         self.surroundings = ""
-        shown = "\n".join(self.template.released)
-        self.hidden_lines = {
-            line.strip()
-            for cell in master.cells
-            if has_hidden_tests(cell)
-            for line in cell.source.splitlines()
-            if len(line.strip()) > 10 and line.strip() not in shown
-        }
 
     def run_master(self, pool: Pool, cache: Cache) -> None:
         """Stored outputs may be stale or absent, so the master is run; it must pass."""
@@ -125,15 +117,6 @@ class Assignment:
             if uses:
                 found[name] = sorted(uses)
         return found
-
-    def without_hidden_source(self, step: Step, outcome: Outcome) -> Outcome:
-        """A hidden check's message may quote the line that failed."""
-        if step.role != "check" or step.public == step.source:
-            return outcome
-        message, traceback = outcome.message, outcome.traceback
-        for line in self.hidden_lines:
-            message, traceback = (text.replace(line, "[hidden]") for text in (message, traceback))
-        return replace(outcome, message=message, traceback=traceback)
 
 
 def files_named_in(sources: list[str], notebook: Path) -> list[str]:

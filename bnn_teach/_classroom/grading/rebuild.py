@@ -222,10 +222,14 @@ def _from_master(template: Template, index: int) -> Step:
         cell.source,
         "check" if cell.is_check else "given",
         grade_id=cell.grade_id,
-        public=template.released[index],
+        hidden=sorted(_lines(cell.source) - _lines(template.released[index])),
         keeps=sorted(code.bound_names(cell.source)) if protected else [],
         restores=sorted(code.read_names(cell.source) - theirs) if cell.is_check else [],
     )
+
+
+def _lines(source: str) -> set[str]:
+    return {line.strip() for line in source.splitlines()}
 
 
 def _refuse_other_homework(template: Template, notebook: Notebook, found: Match) -> None:

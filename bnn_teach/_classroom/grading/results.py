@@ -75,21 +75,16 @@ def fill_in(
     result.review |= assignment.borrowed(rebuilt.steps)
     result.notes += rebuilt.notes
     for step, outcome in zip(rebuilt.steps, outcomes, strict=True):
-        outcome = assignment.without_hidden_source(step, outcome)
         own = assignment.outcomes.get(step.label, Outcome())
         if step.role == "check":
             result.checks[step.grade_id] = outcome
         elif outcome.error and outcome.mistake != "Not answered" and not own.error:
             result.failed_cells.append((step.label, step.grade_id, outcome))
-    _note_incidents(result)
 
     points = {}
     for exercise in (exercise for exercise in assignment.exercises if not exercise.is_manual):
         points[exercise.name], result.mistakes[exercise.name] = _judge(exercise, result)
-    everything = [*result.checks.values(), *(outcome for *_, outcome in result.failed_cells)]
-    missing = [name for outcome in everything for name in outcome.missing]
-    if missing and set(result.mistakes.values()) - {"", "Not answered"}:
-        result.doubts.append(f"it needs {some_of(missing)}, which the grader does not have")
+    _note_incidents(result)
     whole = digest(sorted(map(rebuilt.fingerprint, rebuilt.answers)))
     answers = {
         # A task, such as an oral, is about everything that was handed in.
@@ -121,16 +116,15 @@ def _judge(exercise: Exercise, result: Result) -> tuple[float, str]:
 
 def _note_incidents(result: Result) -> None:
     """A check that was stopped has lost its points. Another cell's failure costs none in itself."""
-    places: dict[str, list[str]] = {}
-    for name, outcome in result.checks.items():
-        if outcome.error in (*STOPS, OTHER_OUTPUT):
-            places.setdefault(outcome.error.lower(), []).append(name)
-    result.doubts += [f"{what} in {some_of(names)}" for what, names in places.items()]
-    places = {}
-    for label, _, outcome in result.failed_cells:
-        what = outcome.error.lower() if outcome.error in STOPS else outcome.error[:40]
-        places.setdefault(what, []).append(label)
-    result.notes += [f"{what} in {some_of(names)}" for what, names in places.items()]
-    everything = [*result.checks.items(), *((label, o) for label, _, o in result.failed_cells)]
-    if refused := [label for label, o in everything if REFUSED.search(o.message)]:
+    checks = list(result.checks.items())
+    others = [(label, outcome) for label, _, outcome in result.failed_cells]
+    stopped = [(name, o) for name, o in checks if o.error in (*STOPS, OTHER_OUTPUT)]
+    for said, failures in [(result.doubts, stopped), (result.notes, others)]:
+        for error in dict.fromkeys(outcome.error for _, outcome in failures):
+            what = error.lower() if error in (*STOPS, OTHER_OUTPUT) else error[:40]
+            said.append(f"{what} in {some_of([n for n, o in failures if o.error == error])}")
+    if refused := [label for label, outcome in checks + others if REFUSED.search(outcome.message)]:
         result.notes.append(f"{CONFINED}; that stopped {some_of(refused)}")
+    missing = [name for _, outcome in checks + others for name in outcome.missing]
+    if missing and set(result.mistakes.values()) - {"", "Not answered"}:
+        result.doubts.append(f"it needs {some_of(missing)}, which the grader does not have")

@@ -32,7 +32,7 @@ class Step:
     role: Role
     seconds: float = 30.0
     grade_id: str = ""
-    public: str | None = None  # the lines that a traceback may quote; None means all
+    hidden: list[str] = field(default_factory=list)  # the lines that students have not seen
     expected: str | None = None  # the `words` that a check printed in the master
     keeps: list[str] = field(default_factory=list)  # names to remember after it has run
     restores: list[str] = field(default_factory=list)  # remembered names to put back first
