@@ -58,9 +58,8 @@ def test_a_full_disk_costs_only_the_notebook_that_filled_it(tmp_path, monkeypatc
     if not written:
         assert watcher.enforce(1e9) is None and watcher.disk_was_full
     elif alone:
-        with pytest.raises(watch.Stopped) as stop:
+        with pytest.raises(watch.Stopped, match=DISK_LIMIT):
             watcher.enforce(1e9)
-        assert stop.value.outcome.error == DISK_LIMIT
     else:
         with pytest.raises(MachineFault):
             watcher.enforce(1e9)

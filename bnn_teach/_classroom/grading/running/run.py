@@ -13,7 +13,7 @@ from .job import CRASH, DISK_LIMIT, STOPS, Job, MachineFault, Outcome, Step
 from .judge import Judge
 from .watch import Stopped, Watch
 
-LOOK_EVERY, STARTUP_SECONDS = 0.05, 120.0
+LOOK_EVERY = 0.05  # seconds
 MAX_STOPS = 3  # after this many, the student's other added cells give only their definitions
 KILLED = (-1, -9, -15)  # the exit codes after SIGHUP, SIGKILL and SIGTERM
 # Errors that another program can cause. They count only in a notebook that runs alone.
@@ -72,14 +72,12 @@ class Run:
         return stopped
 
     def _follow(self, judge: Judge, steps: dict[int, Step]) -> int | None:
-        self.seconds = STARTUP_SECONDS
         try:
             judge.wait_until_heard()
         except Stopped as stop:
-            raise MachineFault(f"the kernel did not start ({stop.outcome.error.lower()})") from None
+            raise MachineFault(f"the kernel did not start ({stop.args[0].lower()})") from None
         for index, step in steps.items():
-            self.watch.start_cell()
-            self.seconds = step.seconds
+            self.watch.start_cell(step.seconds)
             try:
                 verdict = self._verdict(judge, step)
                 if step.role == "check":
@@ -88,7 +86,7 @@ class Run:
                 self.found.setdefault(index, verdict)
             except Stopped as stop:
                 if index not in self.found or self.found[index].error not in ("", *STOPS):
-                    self.found[index] = stop.outcome
+                    self.found[index] = Outcome(*stop.args)
                 return index
         return None
 
@@ -96,7 +94,7 @@ class Run:
         try:
             verdict = judge.run(step)
         except (ValueError, TypeError, LookupError, AttributeError):
-            raise Stopped(Outcome(CRASH, "The kernel's messages made no sense.")) from None
+            raise Stopped(CRASH, "The kernel's messages made no sense.") from None
         self.watch.look()
         return replace(verdict, seconds=self.watch.seconds)
 
@@ -104,7 +102,7 @@ class Run:
         if self.unwanted.is_set():
             raise MachineFault("interrupted")
         if time.monotonic() - self.watch.looked > LOOK_EVERY:
-            self.watch.enforce(self.seconds)
+            self.watch.enforce(self.watch.limit)
 
 
 def _furnish(folder: Path, job: Job) -> None:

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import psutil
 
-from .job import CRASH, DISK_LIMIT, MEMORY_LIMIT, TIME_LIMIT, MachineFault, Outcome
+from .job import CRASH, DISK_LIMIT, MEMORY_LIMIT, TIME_LIMIT, MachineFault
 
 WALL_FACTOR = 10  # a cell that has not had its time after this many times its limit is starved
+STARTUP_SECONDS = 120.0
 SEARCH_EVERY = 0.5  # seconds between searches for child processes and files, which are slow
 # In bytes: what a notebook may write; the free space of a full disk; and enough to have filled it.
 MAX_WRITTEN, FULL, MUCH = 500e6, 1e6, 5e6
@@ -22,10 +23,7 @@ SEES_SLEEP = sys.platform == "linux"
 
 
 class Stopped(Exception):
-    """The running cell must be given up."""
-
-    def __init__(self, outcome: Outcome) -> None:
-        self.outcome = outcome
+    """The running cell must be given up. The arguments are the error's name and its message."""
 
 
 class Watch:
@@ -41,11 +39,12 @@ class Watch:
         self.children: set[psutil.Process] = set()
         self.searched = self.started = self.looked = time.monotonic()
         self.cpu = self.seconds = self.slept = 0.0
+        self.limit = STARTUP_SECONDS
         self.given, self.written, self.disk_was_full = _size(room), 0, False
 
-    def start_cell(self) -> None:
+    def start_cell(self, limit: float) -> None:
         self.look()
-        self.started, self.seconds, self.slept = self.looked, 0.0, 0.0
+        self.started, self.seconds, self.slept, self.limit = self.looked, 0.0, 0.0, limit
 
     def look(self) -> float | None:
         """Advance the clock. Returns the megabytes in use, or None if the kernel has died."""
@@ -73,32 +72,26 @@ class Watch:
         return None if status == psutil.STATUS_ZOMBIE else used / 1e6
 
     def enforce(self, seconds: float) -> None:
-        if outcome := self._breach(seconds):
-            raise Stopped(outcome)
-
-    def _breach(self, seconds: float) -> Outcome | None:
+        """Raise Stopped if the running cell must be given up."""
         used = self.look()
         if used is None:
-            return self._in_doubt(CRASH, "Python itself stopped while this cell was running.")
+            raise self._in_doubt(CRASH, "Python itself stopped while this cell was running.")
         if used > self.memory:
-            return Outcome(MEMORY_LIMIT, f"Stopped for using over {self.memory:g} MB of memory.")
+            raise Stopped(MEMORY_LIMIT, f"Stopped for using over {self.memory:g} MB of memory.")
         if self.written > MAX_WRITTEN:
-            return Outcome(DISK_LIMIT, f"Stopped for writing over {MAX_WRITTEN / 1e6:g} MB.")
+            raise Stopped(DISK_LIMIT, f"Stopped for writing over {MAX_WRITTEN / 1e6:g} MB.")
         if shutil.disk_usage(tempfile.gettempdir()).free < FULL:
             if _size(self.room) - self.given > MUCH:
-                return self._in_doubt(DISK_LIMIT, "Stopped for filling the disk with files.")
+                raise self._in_doubt(DISK_LIMIT, "Stopped for filling the disk with files.")
             self.disk_was_full = True
         if self.seconds > seconds:
-            stop = self._in_doubt if self.slept > seconds / 2 else Outcome
-            return stop(TIME_LIMIT, f"Stopped after {seconds:.3g} s. Does every loop end?")
+            stop = self._in_doubt if self.slept > seconds / 2 else Stopped
+            raise stop(TIME_LIMIT, f"Stopped after {seconds:.3g} s. Does every loop end?")
         if self.looked - self.started > WALL_FACTOR * seconds:
             raise MachineFault("the machine was too busy to run it")
-        return None
 
-    def _in_doubt(self, error: str, message: str) -> Outcome:
-        if not self.alone:
-            raise MachineFault(error.lower())
-        return Outcome(error, message)
+    def _in_doubt(self, error: str, message: str) -> Exception:
+        return Stopped(error, message) if self.alone else MachineFault(error.lower())
 
     def kill(self) -> None:
         with suppress(psutil.Error):
