@@ -39,25 +39,6 @@ class Likeness:
 Pair = tuple[Student, Student, list[Likeness]]
 
 
-@dataclass(frozen=True)
-class _Compared:
-    """The class's answers to one question. The matrices have a row and a column for each."""
-
-    name: str
-    is_code: bool
-    phrases: list[Phrases]
-    shares: Any
-    alike: Any
-    others: Any
-
-    def is_evidence(self, a: int, b: int, users: Counter[int]) -> bool:
-        shortest = min(len(self.phrases[a]), len(self.phrases[b]))
-        if self.is_code:
-            return shortest >= LONG_CODE and self.others[a, b] < FEW
-        rare = sum(users[phrase] <= FEW for phrase in {*self.phrases[a]} & {*self.phrases[b]})
-        return shortest >= LONG_PROSE and (self.shares[a, b] >= SAME or rare >= RARE_PHRASES)
-
-
 def similar_pairs(answers: Mapping[Student, Mapping[str, str]], template: Template) -> list[Pair]:
     """The least usual first."""
     students = [student for student in answers if answers[student]]
@@ -68,18 +49,23 @@ def similar_pairs(answers: Mapping[Student, Mapping[str, str]], template: Templa
         if (count := sum(map(bool, texts))) < 2:
             continue
         phrases, users = _own_phrases(texts, template, index)
+        # These matrices have a row and a column for each student.
         shares = process.cdist(phrases, phrases, scorer=Indel.normalized_similarity)
         answered = shares.diagonal() * [bool(text) for text in texts] > 0
         both = answered[:, None] & answered
         alike = both & (shares >= (SAME if cell.kind == "code" else REWORDED))
         twins = (alike.sum(axis=1) - 1).clip(1)
         most = twins[:, None].clip(twins)  # the larger of the two students' counts
-        each = _Compared(cell.grade_id, cell.kind == "code", phrases, shares, alike, most - 1)
-        compared.append(each)
-        long = [a for a, own in enumerate(phrases) if len(own) >= LONG_PROSE]
-        pairs = ((a, int(b)) for a in long for b in alike[a].nonzero()[0] if a < b)
-        listed |= {pair for pair in pairs if each.is_evidence(*pair, users)}
-        if each.is_code:
+        compared.append((cell.grade_id, texts, phrases, shares, alike, most - 1))
+        least = LONG_CODE if cell.kind == "code" else LONG_PROSE
+        long = {a for a, own in enumerate(phrases) if len(own) >= least}
+        pairs = [(a, int(b)) for a in long for b in alike[a].nonzero()[0] if b > a and b in long]
+        for a, b in pairs:
+            rare = sum(users[phrase] <= FEW for phrase in {*phrases[a]} & {*phrases[b]})
+            is_copied_prose = shares[a, b] >= SAME or rare >= RARE_PHRASES
+            if most[a, b] <= FEW if cell.kind == "code" else is_copied_prose:
+                listed.add((a, b))
+        if cell.kind == "code":
             # Short answers often agree. Agreeing counts for more, the fewer others do so too.
             ratio = 1 + both * (alike * COPIED / (most / (count - 1)) - COPIED)
             odds = ratio if odds is None else odds * ratio
@@ -89,14 +75,9 @@ def similar_pairs(answers: Mapping[Student, Mapping[str, str]], template: Templa
 
     def likenesses(a: int, b: int) -> list[Likeness]:
         return [
-            Likeness(
-                each.name,
-                float(each.shares[a, b]),
-                int(each.others[a, b]),
-                (answers[students[a]][each.name], answers[students[b]][each.name]),
-            )
-            for each in compared
-            if each.alike[a, b] and each.phrases[a]
+            Likeness(name, float(shares[a, b]), int(others[a, b]), (texts[a], texts[b]))
+            for name, texts, phrases, shares, alike, others in compared
+            if alike[a, b] and phrases[a]
         ]
 
     found = [(students[a], students[b], likenesses(a, b)) for a, b in sorted(listed)]
