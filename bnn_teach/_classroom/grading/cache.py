@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import bnn_teach
-from bnn_teach._files import digest, write
+from bnn_teach._files import digest, file_hash, write
 
 from .running.job import Outcome
 
@@ -41,8 +41,7 @@ def contents_digest(paths: Iterable[str]) -> str:
     for path in map(Path, sorted(paths)):
         for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
             if file.is_file() and file.suffix not in (".pyc", ".ipynb"):
-                with file.open("rb") as stream:
-                    total.update(hashlib.file_digest(stream, "sha256").digest())
+                total.update(bytes.fromhex(file_hash(file) or ""))
     return total.hexdigest()
 
 

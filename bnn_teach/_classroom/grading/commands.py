@@ -26,12 +26,8 @@ def add_commands(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser
         "solutions, hidden checks and outputs.",
     )
     release.add_argument("master", type=_path, metavar="MASTER")
-    release.add_argument(
-        "--out",
-        type=_path,
-        metavar="FILE",
-        help="default: ../homework/ for a master in solutions/, otherwise release/ beside it",
-    )
+    default = "default: ../homework/ for a master in solutions/, otherwise release/ beside it"
+    release.add_argument("--out", type=_path, metavar="FILE", help=default)
     release.add_argument("--no-run", action="store_true", help="do not run the master first")
     _add_limits(release)
     release.set_defaults(run=_release)

@@ -41,13 +41,10 @@ class Entry:
         return [e.name for e in self.exercises if e.counts and steps[e.name].source == TO_MARK]
 
     @property
-    def to_confirm(self) -> list[str]:
-        return list(dict.fromkeys(f"{d.about} ({why})" for d, why in self.mark.doubts.items()))
-
-    @property
     def lacks(self) -> str:
         """Why the mark is not whole."""
-        lists = {"to mark by hand": self.to_mark, "to confirm": self.to_confirm}
+        asked = dict.fromkeys(f"{d.about} ({why})" for d, why in self.mark.doubts.items())
+        lists = {"to mark by hand": self.to_mark, "to confirm": list(asked)}
         return "; ".join(filter(None, [self.result.problem, *_headed(lists)]))
 
     @property

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 
@@ -36,6 +36,7 @@ class Intake:
         self.works = {who: self._with_doubts(who, result) for who, result in results.items()}
         self.now = {who: snapshots(exercises, work) for who, work in self.works.items()}
         self.spellings = {d.spelling: d.who for d in self.record.decisions}
+        self.seen = set(map(_content, self.record.decisions))
         self.sheet = MarksFile(folder.path / "overrides.csv", optional=True)
         self.rows: dict[MarkRow, Decision] = {}
         self.news: list[str] = []
@@ -61,7 +62,7 @@ class Intake:
         known = {_content(d): d for d in (*(record.decisions if is_old else ()), *current)}
         read = {}
         for row in self.sheet.rows:
-            with _naming(self.sheet, row):
+            with naming(row.place):
                 if row.is_empty and _is_about_the_work(row) and row.is_confirmed:
                     row["comment"] = "Accepted"
                 if not row.is_empty:
@@ -76,7 +77,7 @@ class Intake:
             rivals[_topic(decision)].append(decision)
         asked = dict(record.asked.get(version, {}))
         for row, (new, is_confirmed) in read.items():
-            with _naming(self.sheet, row):
+            with naming(row.place):
                 if _content(new) not in known:
                     known[_content(new)] = self._add_typed(new, same_points.get(_content(new)[:3]))
                     rivals[_topic(new)].append(known[_content(new)])
@@ -92,7 +93,7 @@ class Intake:
             self._add(replace(old, points=None, comment="", follows=(old.id,), source=_today()))
             if _topic(old) not in kept:
                 what = old.amount or "a comment"
-                self.news.append(f"Withdrawn, since its row is gone: {_about(old)}, {what}.")
+                self.news.append(f"Withdrawn, since its row is gone: {_topic(old)}, {what}.")
         if is_old:
             self.news.append(
                 "overrides.csv was an older copy, so only its new rows were taken in. "
@@ -100,7 +101,6 @@ class Intake:
             )
 
     def _add_typed(self, new: Decision, edited: Decision | None) -> Decision:
-        _refuse_a_guessed_comment(new, self.sheet)
         if new.about == AS_GRADED:  # only a yes accepts the work
             return self._add(new)
         if edited:  # only its comment has changed, which settles no doubt about the points
@@ -123,7 +123,7 @@ class Intake:
             if _fits(decision, snapshot):
                 return snapshot
         if not now:
-            raise ValueError(f"there is no {_about(decision)} any more; delete the row")
+            raise ValueError(f"there is no {_topic(decision)} any more; delete the row")
         if not now.maximum:
             raise ValueError("this question has no points: give it some in the master first")
         raise ValueError(f"points must be from 0 to {number(now.maximum)}, not {decision.amount!r}")
@@ -134,23 +134,20 @@ class Intake:
         if other := {row["homework"] for row in sheet.rows} - {homework, ""}:
             raise ValueError(f"{path} has the marks of {min(other)}, not of {homework}")
         by_id = {decision.id: decision for decision in self.record.decisions}
-        seen = set(map(_content, by_id.values()))
         count, rows = len(by_id), [row for row in sheet.rows if row["ground"] or not row.is_empty]
         for row in rows:
-            with _naming(sheet, row):
+            with naming(row.place):
                 new = self._read(row, sheet)
-                if _content(new) not in seen:
-                    _refuse_a_guessed_comment(new, sheet)
                 if snapshot := row.snapshot:
                     new = _as_saved(new, row, snapshot, by_id)
                     if new.id not in by_id:
                         self.record.decisions.append(by_id.setdefault(new.id, new))
-                elif not (_content(new) in seen or is_known(new)):
+                        self.seen.add(_content(new))
+                elif not (_content(new) in self.seen or is_known(new)):
                     # Nothing says when it was written, so it may be as old as the folder.
                     history = self.record.histories[new.who]
                     first = (history.shown | history.first).get(new.about)
                     self._add(replace(new, snapshot=self._snapshot(new, first)))
-                    seen.add(_content(new))
         count = len(self.record.decisions) - count
         self.news.append(
             f"{path.name}: {plural(count, 'new decision')}; {len(rows) - count} taken in before."
@@ -161,26 +158,16 @@ class Intake:
         if about == AS_GRADED and row["points"]:
             raise ValueError(f"to give points, add a row for an exercise or for the {TOTAL}")
         points, percent = row.amount(self._is_penalty(about))
-        return Decision(
-            "",
-            who,
-            about,
-            NOWHERE,
-            points,
-            percent,
-            row["comment"],
-            spelling=(row["student"], row["id"]),
-            source=_today(sheet.path.name),
-        )
+        new = Decision("", who, about, NOWHERE, points, percent, row["comment"])
+        if not (new.comment.isascii() or sheet.table.is_unicode or _content(new) in self.seen):
+            raise ValueError("its comment's letters would be a guess; save the file as 'CSV UTF-8'")
+        return replace(new, spelling=(row["student"], row["id"]), source=_today(sheet.path.name))
 
     def _subject(self, row: MarkRow) -> tuple[Student, str]:
         spelling, exercise = (row["student"], row["id"]), row["exercise"]
         names = list(dict.fromkeys([TOTAL, PENALTY, AS_GRADED, *(e.name for e in self.exercises)]))
-        fits = (
-            [exercise]
-            if exercise in names
-            else [n for n in names if name_key(n) == name_key(exercise)]
-        )
+        fits = [name for name in names if name_key(name) == name_key(exercise)]
+        fits = [exercise] if exercise in fits else fits
         if row["ground"]:  # a page wrote these cells, so they were true then
             return self.directory.recall(*spelling), fits[0] if fits else exercise
         who = self.spellings.get(spelling) or self.directory.find(*spelling)
@@ -196,6 +183,7 @@ class Intake:
 
     def _add(self, decision: Decision) -> Decision:
         self.record.decisions.append(replace(decision, id=f"row{len(self.record.decisions)}"))
+        self.seen.add(_content(decision))
         return self.record.decisions[-1]
 
     def save_overrides(
@@ -260,25 +248,12 @@ def _is_about_the_work(row: MarkRow) -> bool:
 
 
 def _topic(decision: Decision) -> str:
-    return f"{decision.who}: {decision.about}"
-
-
-def _refuse_a_guessed_comment(decision: Decision, file: MarksFile) -> None:
-    if not (decision.comment.isascii() or file.table.is_unicode):
-        raise ValueError("its comment's letters would be a guess; save the file as 'CSV UTF-8'")
+    return f"{decision.about} of {decision.who}"
 
 
 def _fits(decision: Decision, snapshot: Snapshot) -> bool:
     return decision.percent or (decision.points or 0.0) <= snapshot.maximum + 1e-9
 
 
-def _about(decision: Decision) -> str:
-    return f"{decision.about} of {decision.who.name}"
-
-
 def _today(file: str = "overrides.csv") -> str:
     return f"{file}, {date.today()}"
-
-
-def _naming(sheet: MarksFile, row: MarkRow) -> AbstractContextManager[None]:
-    return naming(f"{sheet.path}, row {row.number}")

@@ -48,13 +48,8 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters |= {"number": number, "plural": plural, "explained": explained}
 _TEMPLATES.filters |= {"written": written.render, "standalone": written.standalone}
 _TEMPLATES.globals |= {"earned": earned, "is_hidden": has_hidden_tests, "listings": listings}
-_TEMPLATES.globals |= {"oral_questions": oral_questions}
-_TEMPLATES.globals |= {
-    "ALONE": ALONE,
-    "BY_HAND": BY_HAND,
-    "IN_DOUBT": IN_DOUBT,
-    "in_jupyter": False,
-}
+_TEMPLATES.globals |= {"oral_questions": oral_questions, "in_jupyter": False}
+_TEMPLATES.globals |= {"ALONE": ALONE, "BY_HAND": BY_HAND, "IN_DOUBT": IN_DOUBT}
 
 
 def page_names(students: list[Student]) -> dict[Student, str]:

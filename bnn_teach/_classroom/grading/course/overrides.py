@@ -19,7 +19,7 @@ YES = ("yes", "y")
 @dataclass(eq=False)
 class MarkRow:
     table: CsvFile
-    number: int  # as a spreadsheet shows it
+    place: str  # its file and number, for an error
     cells: list[str]
 
     def __getitem__(self, title: str) -> str:
@@ -88,14 +88,14 @@ class MarksFile:
                 ),
                 ", ".join(COLUMNS),
             )
-        self.rows = [MarkRow(self.table, number, cells) for number, cells in self.table.rows]
+        self.rows = [MarkRow(self.table, f"{path}, row {n}", cells) for n, cells in self.table.rows]
         self.as_read = [list(row.cells) for row in self.rows]
         versions = (re.fullmatch(r"version(\d+)", name_key(title)) for title in self.table.header)
         self.version = next((int(match[1]) for match in versions if match), 0)
 
     def add(self, name: str, key: str, exercise: str) -> MarkRow:
         self.table.rows.append((0, cells := [""] * len(self.table.header)))
-        self.rows.append(row := MarkRow(self.table, 0, cells))
+        self.rows.append(row := MarkRow(self.table, "", cells))
         row["student"], row["id"], row["exercise"] = name, key, exercise
         return row
 

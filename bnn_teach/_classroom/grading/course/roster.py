@@ -1,7 +1,7 @@
 """Fill scores into a Canvas gradebook export or a Moodle grading worksheet."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -101,9 +101,8 @@ class Roster:
     def fit(self, name: str, key: str) -> int:
         if (key := read_id(key)) not in self.people:
             return 0
-        return (
-            2 if name_key(name) in (*self.aliases[key], name_key(self.groups.get(key, ""))) else 1
-        )
+        names = (*self.aliases[key], name_key(self.groups.get(key, "")))
+        return 2 if name_key(name) in names else 1
 
     @property
     def is_known_by_groups_alone(self) -> bool:
@@ -120,16 +119,14 @@ class Roster:
         groups = self.groups
         if not self.is_canvas:
             groups = groups or {key: self._cell(key, *MOODLE_GROUP) for key in self.people}
-        named = defaultdict(set)
-        for name in filter(None, groups.values()):
-            named[name_key(name)].add(name)
+        named = set(filter(None, groups.values()))
         for student in list(students):
             keys = [read_id(student.id)]
             if not student.id:
                 keys = [key for key in self.people if name_key(student.name) in self.aliases[key]]
             # A file stays with the group that it names, wherever its uploader has gone since.
             team = self.groups.get(keys[0]) if len(keys) == 1 else None
-            if len(own := named[name_key(student.name)]) == 1:
+            if len(own := [g for g in named if name_key(g) == name_key(student.name)]) == 1:
                 (team,) = own
             if team:
                 self._join(students, student, teams.setdefault(team, Student(team)))
@@ -289,9 +286,7 @@ class Roster:
         if held:
             said.append(f"{plural(held, 'mark')} held back until whole.")
         if self.guessed:
-            said.append(
-                f'"{self.title}" is a guess. If it is wrong, name the column with --column.'
-            )
+            said.append(f'"{self.title}" is a guess. If it is wrong, give --column.')
         return said if self.is_canvas else [*said, MOODLE_ORDER]
 
 
