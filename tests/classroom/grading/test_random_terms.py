@@ -6,6 +6,7 @@ import shutil
 import textwrap
 from dataclasses import dataclass, field
 from itertools import count
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, Phase, seed, settings, strategies as st
@@ -38,11 +39,13 @@ class Said:
 
 
 class Model:
-    """Ann and Bob are the group Red. Cy joins it and leaves it. Di works alone."""
+    """Ann and Bob are the group Red. Cy joins it and leaves it, and so does Ann, who uploaded its
+    work. Di works alone."""
 
     def __init__(self):
         self.red, self.work, self.out_of, self.wording = ("11", "12"), {}, 4, 0
         self.said, self.gone = [], set()
+        self.paid_as_red, self.accepted = {}, {}  # the last whole mark, if it was Red's; and yeses
 
     def unit(self, who):
         return "Red" if who in self.red and self.work.get("Red") else who
@@ -68,12 +71,18 @@ class Model:
         now, depth = self.sees(said.who, said.about), 3 if said.points is None else 4
         return now[:depth] == said.saw[:depth] and (said.who != "Red" or self.work.get("Red"))
 
+    def has_left(self, person):
+        """What a person must accept, for someone whose last whole mark was the group's."""
+        if person in self.paid_as_red and self.unit(person) != "Red":
+            return self.paid_as_red[person], self.sees(person, "penalty")
+
     def mark(self, person):
         """The mark or None, and whether a person must be asked."""
         own = [s for s in self.standing() if s.who == person]
         in_red = self.unit(person) == "Red"
         shared = [s for s in self.standing() if s.who == "Red" and (in_red or person in s.saw[0])]
         asked = any(map(self.in_doubt, own + shared))
+        asked |= self.has_left(person) not in (None, self.accepted.get(person))
         work = self.sees(person, "penalty")[1]
         if work in (None, BROKEN):
             return None, asked
@@ -98,6 +107,7 @@ class Term(RuleBasedStateMachine):
         self.kit, self.folder, self.model, self.ticks = kit, folder, Model(), count(1)
         self.roster = dict.fromkeys(PEOPLE, "") | {"14": "7"}
         self.seen, self.saved, self.to_take, self.is_hurried = {}, [], [], False
+        self.copies, self.older, self.writes_left = {}, [], None
         self.master, self.copy = kit.released(kit.with_an_essay(4, WORDINGS[0]), folder)
 
     @initialize(red=works, cy=works, di=works, is_under_way=st.sampled_from([True, True, False]))
@@ -121,9 +131,27 @@ class Term(RuleBasedStateMachine):
     def upload_a_blank_too(self, unit):
         self.blanks.add(unit)
 
+    @rule(person=st.sampled_from(["11", "13"]))
+    def regroup(self, person):
+        self.model.red = tuple(sorted(set(self.model.red) ^ {person}))
+
+    @precondition(lambda self: not self.is_hurried)
     @rule()
-    def regroup(self):
-        self.model.red = ("11", "12") if "13" in self.model.red else ("11", "12", "13")
+    def accept_that_they_left(self):
+        rows = self.kit.rows(self.folder / "out/overrides.csv")
+        for row in (row for row in rows if row["exercise"] == "as graded" and row["confirm"]):
+            row["confirm"], self.model.accepted[row["id"]] = "yes", self.model.has_left(row["id"])
+        self.write_rows(rows)
+
+    @precondition(lambda self: self.older and not self.is_hurried)
+    @rule(data=st.data())
+    def save_an_old_overrides_csv_over_the_new(self, data):
+        (self.folder / "out/overrides.csv").write_bytes(data.draw(st.sampled_from(self.older)))
+
+    @rule(writes=st.integers(0, 7))
+    def kill_the_next_run(self, writes):
+        """And something else happens first, so that it has changes to write."""
+        self.writes_left, self.is_hurried = writes, 2
 
     @rule(out_of=st.sampled_from([4, 6]), wording=st.sampled_from([0, 1]))
     def edit_the_master(self, out_of, wording):
@@ -214,6 +242,29 @@ class Term(RuleBasedStateMachine):
         members = "".join(f"{key},Red\n" for key in self.model.red)
         (self.folder / "groups.csv").write_text(f"id,group\n{members}", "utf-8")
 
+    def killed_run(self, words):
+        real = Path.replace
+
+        def counted(source, target):
+            if target.parent.name == "out":  # the record, and what is derived from it
+                self.writes_left -= 1
+                if self.writes_left < 0:
+                    raise KeyboardInterrupt
+            return real(source, target)
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(Path, "replace", counted)
+            said = self.kit.grade(self.folder, *words, master=self.master).out
+        self.writes_left = None
+        return said
+
+    def keep_a_copy(self):
+        """A copy is an older one once the grader has written the file again."""
+        now = (self.folder / "out/overrides.csv").read_bytes()
+        heading = now.removeprefix(b"\xef\xbb\xbf").splitlines()[0]
+        self.copies[heading] = self.copies.get(heading, now)
+        self.older = [copy for its, copy in self.copies.items() if its != heading]
+
     @invariant()
     def grade(self):
         self.is_hurried = max(self.is_hurried - 1, 0)
@@ -225,8 +276,10 @@ class Term(RuleBasedStateMachine):
             words += ["--marks", path]
             self.model.said += [] if said in self.model.said else [said]
             self.model.gone.update(said.replaces)
+        said = self.killed_run(words) if self.writes_left is not None else ""
         result = self.kit.grade(self.folder, *words, master=self.master)
         assert result.code == 0, result.err
+        self.keep_a_copy()
         rows = self.kit.imported(self.folder / "roster.csv", self.folder / "out/upload.csv")
         upload = {row["ID"]: row["hw1_small (1)"] for row in rows}
         for person in PEOPLE:
@@ -239,7 +292,11 @@ class Term(RuleBasedStateMachine):
                 assert float(row["score"]) == pytest.approx(mark, abs=1e-4)
                 assert float(after) == pytest.approx(mark, abs=0.0051)
             if before and before != after:
-                assert f"{NAMES[person]} {person}: {before} to {after}. Why: " in result.out
+                assert f"{NAMES[person]} {person}: {before} to {after}. Why: " in said + result.out
+            if mark is not None:
+                self.model.paid_as_red.pop(person, None)
+                if self.model.unit(person) == "Red":
+                    self.model.paid_as_red[person] = row["score"]
         self.roster, self.to_take, self.on_the_page = upload, [], self.model.standing()
         self.questions = [s for s in self.on_the_page if s.points and self.model.in_doubt(s)]
         for who in (who for who in NAMES if who != "Red" or self.model.work["Red"]):
@@ -293,6 +350,16 @@ FAULTS = {
         'id=key, snapshot=snapshot, follows=tuple(row["follows"].split())',
         "id=f'again{len(by_id)}', snapshot=snapshot, "
         "follows=tuple(k for k, d in by_id.items() if _content(d)[:2] == _content(new)[:2])",
+    ),
+    "an old overrides.csv withdraws what it lacks": (
+        intake.Intake._take_overrides,
+        "0 < version < max(record.asked, default=0)",
+        "False",
+    ),
+    "a member who leaves is not asked about": (
+        intake.Intake._with_doubts,
+        'past.group not in ("", who.group)',
+        "False",
     ),
     "a reworded question counts as an answer": (
         matching.Template.match,
