@@ -76,13 +76,16 @@ class Model:
         if person in self.paid_as_red and self.unit(person) != "Red":
             return self.paid_as_red[person], self.sees(person, "penalty")
 
+    def must_accept(self, person):
+        return self.has_left(person) not in (None, self.accepted.get(person))
+
     def mark(self, person):
         """The mark or None, and whether a person must be asked."""
         own = [s for s in self.standing() if s.who == person]
         in_red = self.unit(person) == "Red"
         shared = [s for s in self.standing() if s.who == "Red" and (in_red or person in s.saw[0])]
         asked = any(map(self.in_doubt, own + shared))
-        asked |= self.has_left(person) not in (None, self.accepted.get(person))
+        asked |= self.must_accept(person)
         work = self.sees(person, "penalty")[1]
         if work in (None, BROKEN):
             return None, asked
@@ -121,6 +124,9 @@ class Term(RuleBasedStateMachine):
             for unit in UNITS:
                 self.mark(unit, at_once=True)
             self.penalise("Red")
+            self.penalise("12")
+            self.grade()
+            self.appeal("14", "essay")
 
     @rule(unit=units, work=st.one_of(works, works, st.sampled_from([None, BROKEN])))
     def resubmit(self, unit, work):
@@ -286,6 +292,7 @@ class Term(RuleBasedStateMachine):
             (mark, asked), row = self.model.mark(person), result.rows[NAMES[person]]
             before, after = self.roster[person], upload[person]
             assert ("to confirm" in row["status"]) == asked
+            assert ("as graded (" in row["status"]) == self.model.must_accept(person)
             if mark is None:
                 assert (row["whole"], after) == ("no", before)
             else:
