@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+import sys
 
 import nbformat
 import pytest
@@ -47,7 +48,11 @@ def test_homework_is_checked_and_graded_within_its_limits(machine, name):
         nbformat.write(notebook, pc.folder / "remis" / f"{student}.ipynb")
     checked = pc.kit("check", "remis/Zoë.ipynb")
     assert "FAIL" not in checked and "Warning" not in checked
-    pc.kit("grade", MASTER.name, "remis", "--out", "noté", "--timeout", "8", "--memory", "600")
+    words = ["grade", MASTER.name, "remis", "--out", "noté", "--timeout", "8", "--memory", "600"]
+    if name == "windows" or sys.platform == "win32":
+        assert "WSL" in pc.kit(*words, status=2)
+        words.append("--unconfined")
+    pc.kit(*words)
     with (pc.folder / "noté" / "grades.csv").open(encoding="utf-8-sig") as file:
         rows = {row["student"]: row for row in csv.DictReader(file)}
     assert rows["Zoë"]["score"] == rows["Zoë"]["max_score"]

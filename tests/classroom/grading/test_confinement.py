@@ -176,3 +176,16 @@ def test_a_courses_own_package_reaches_the_notebooks_without_its_neighbours(
     copy(**kit.right | {"root": answer(f"open({str(exam)!r})")}).save(tmp_path / "in/ada.ipynb")
     row = kit.grade(tmp_path, master=path).rows["ada"]
     assert (row["choice"], row["root"]) == ("3", "0")
+
+
+def test_a_missing_library_holds_the_mark_until_it_is_installed(kit, tmp_path, monkeypatch):
+    (libraries := tmp_path / "libraries").mkdir()
+    monkeypatch.setenv("PYTHONPATH", str(libraries))
+    monkeypatch.syspath_prepend(libraries)
+    kit.solved(root="from roots import root").save(tmp_path / "in/ada.ipynb")
+    row = kit.grade(tmp_path).rows["ada"]
+    assert (row["score"], row["whole"]) == ("6", "no") and "it needs roots" in row["status"]
+    (libraries / "roots-1.0.dist-info").mkdir()
+    (libraries / "roots.py").write_text("from math import sqrt as root", encoding="utf-8")
+    row = kit.grade(tmp_path).rows["ada"]
+    assert (row["score"], row["whole"], row["status"]) == ("10", "yes", "ok")

@@ -16,8 +16,8 @@ from typing import Any
 
 from .job import CRASH, OTHER_OUTPUT, REACHED_THE_END, Outcome, Step
 
-# nbformat imports jsonschema, which spends over a second on this optional parser of URLs.
-sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
+for unused in ("rfc3987_syntax", "debugpy"):  # nbval's imports would spend seconds on these
+    sys.modules.setdefault(unused, None)  # type: ignore[arg-type]
 
 import nbformat
 import nbval.plugin
@@ -92,9 +92,8 @@ class Judge(RunningKernel):
     def execute_cell_input(self, cell_input: str, allow_stdin: bool = False) -> str:
         content = {"code": cell_input, "silent": False, "store_history": False}
         content |= {"allow_stdin": allow_stdin, "stop_on_error": False}
-        request = self.session.send(
-            self.shell, "execute_request", content, metadata={"step": asdict(self.step)}
-        )
+        metadata = {"step": asdict(self.step)}
+        request = self.session.send(self.shell, "execute_request", content, metadata=metadata)
         return str(request["header"]["msg_id"])
 
     def await_reply(self, msg_id: str, timeout: float | None = None) -> None:

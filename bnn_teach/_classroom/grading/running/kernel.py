@@ -119,7 +119,7 @@ class Hooks(ast.NodeTransformer):
             if not isinstance(value, ModuleType) or value.__name__.startswith("bnn_teach"):
                 self.kept[name] = value
         printed = self.output.getvalue().encode("utf-8", "replace").decode("utf-8")
-        if text := printed if self.step.expected is None else words(printed):
+        if text := (printed if self.step.expected is None else words(printed)):
             self._send("stream", name="stdout", text=text)
         if self.errors:
             self._send("error", **describe(self.errors[0], self.cells))
@@ -147,7 +147,7 @@ def serve(announce: Connection, own: Path) -> None:
     app: Any = IPKernelApp.instance(config=config, connection_file=str(own / "kernel.json"))
     if sys.platform != "win32":
         app.transport, app.ip = "ipc", str(own / "k")
-    app.outstream_class = None
+    app.capture_fd_output = False
     app.load_config_file = app.init_code = _nothing  # this machine's settings must not count
     app.initialize([])
     Hooks(app.kernel)

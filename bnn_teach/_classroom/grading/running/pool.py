@@ -101,8 +101,7 @@ class Starter:
 
     def start_kernel(self, room: str, preload: list[str]) -> tuple[int, dict[str, Any]]:
         order = {"room": room, "preload": preload, "landlock": self.landlock}
-        pid, address = self._ask(json.dumps(order))
-        return pid, address
+        return self._ask(json.dumps(order))
 
     def end_kernel(self) -> int:
         return int(self._ask(""))
