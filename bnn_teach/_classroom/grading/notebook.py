@@ -15,6 +15,7 @@ MAX_CELLS = 2000
 BYTES_ONCE_READ, MAX_BYTES_ONCE_READ = {"{": 240, "[": 100, ",": 60}, 400 * MEGABYTE
 # Parsing code takes hundreds of times its size in memory.
 MAX_CELL_CHARACTERS, MAX_CHARACTERS = 200_000, 1_000_000
+KERNEL = {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"}
 KEY = "bnn_teach"  # our entry in a student copy's metadata
 FORMAT = 1  # of that entry
 

@@ -29,6 +29,7 @@ from .gradebook import Entry
 from .intake import Intake
 from .marks import ALONE, BY_HAND, IN_DOUBT
 from .master import Exercise, has_hidden_tests
+from .notebook import KERNEL
 from .oral import listings, oral_questions
 from .record import Record
 from .scores import earned, number, plural, some_of
@@ -99,7 +100,8 @@ def _as_notebook(assignment: Assignment, entry: Entry, pictures: Path) -> str:
     body = page.partition("<body>")[2].rpartition("</body>")[0].strip()
     text = re.sub(r"[\n\r$\\`]", lambda sign: f"&#{ord(sign[0])};", body.replace(">\n<", "><"))
     cell = {"cell_type": "markdown", "metadata": {}, "source": text}
-    return json.dumps({"cells": [cell], "metadata": {}, "nbformat": 4, "nbformat_minor": 4})
+    notebook = {"cells": [cell], "metadata": {"kernelspec": KERNEL}}
+    return json.dumps(notebook | {"nbformat": 4, "nbformat_minor": 4})
 
 
 def write_marking_pages(

@@ -10,9 +10,7 @@ import nbformat
 from bnn_teach._files import digest, write
 
 from .master import graded_cells, read_master, released_sources
-from .notebook import FORMAT, KEY, Cell, Notebook, read_notebook
-
-KERNEL = {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"}
+from .notebook import FORMAT, KERNEL, KEY, Cell, Notebook, read_notebook
 
 
 def release(master_path: Path, out: Path | None = None, prints: Mapping[str, str] = {}) -> Path:

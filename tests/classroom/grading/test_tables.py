@@ -220,3 +220,8 @@ def test_a_quote_that_is_never_closed_does_not_swallow_the_rows_below_it(tmp_pat
     path.write_text(OVERRIDES.replace('bien"', "bien"), encoding="utf-8")
     with pytest.raises(ValueError, match="line 2: a quote .* is never closed"):
         MarksFile(path)
+
+
+def test_columns_that_were_moved_go_back_in_canvass_order(tmp_path):
+    text = fill(tmp_path, b"hw1 (5),Section,ID,Student\n,A,7,Kim\n", [Student("kim", "7")])[1]
+    assert text == "Student,ID,Section,hw1 (5)\nKim,7,A,7.25\n"

@@ -16,7 +16,7 @@ from .tables import read_csv, read_id, read_number
 MOODLE_GRADE = ("Grade", "Bewertung", "Note", "Calificación")
 MOODLE_GROUP = ("Group", "Gruppe", "Groupe", "Grupo")
 OTHER_IDS = ("SIS User ID", "SIS Login ID", "Email address", "Username", "ID number")
-CANVAS_PEOPLE = ("ID", "FirstName", *OTHER_IDS[:2], "Integration ID", "Root Account", "Section")
+CANVAS_PEOPLE = ("FirstName", "ID", *OTHER_IDS[:2], "Integration ID", "Root Account", "Section")
 MOODLE_ORDER = (
     "In Moodle, upload upload.csv first and feedback.zip second. For any later upload, tick "
     '"Allow updating records that have been modified more recently in Moodle than in the '
@@ -240,7 +240,8 @@ class Roster:
             dated = re.compile(r"-|.*\d{2}.*\d[:.]\d\d.*")
             later = range(self.grades + 1, len(self.table.header))
             needed = [i for i in later if all(dated.fullmatch(r[i]) for r in self.people.values())]
-        return sorted({self.ids, self.names, self.grades, *needed})
+        in_canvas = [self.names, *needed, self.grades]  # the order that it insists on
+        return in_canvas if self.is_canvas else [self.ids, self.names, self.grades, *needed]
 
     def write(
         self,
@@ -271,7 +272,7 @@ class Roster:
                 self.replaced[student] = old, number(new)
             written[key] = [*(mark for mark in earlier if mark != new), new]
             cells = {self.grades: number(new)} | ({self.ids: key} if self.is_canvas else {})
-            rows.append([cells.get(i, as_text(row[i])) for i in columns])
+            rows.append([cells.get(i, as_text(row[i].strip())) for i in columns])
         # Canvas compares the first heading with "LastName" before it has dropped any mark.
         write_table(path, rows, mark=rows[0][0] != "LastName")
         done = f'upload.csv: {counts.total()} filled in "{self.title}"'
