@@ -119,5 +119,5 @@ def _other_files(
             with suppress(ValueError):
                 found[name] = files[name].read()
                 room -= len(found[name])
-                sources += [found[name].decode("utf-8", "replace")] * name.endswith(".py")
+                sources += [found[name].decode("utf-8", "replace")] if name.endswith(".py") else []
     return found

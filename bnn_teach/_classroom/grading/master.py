@@ -122,13 +122,13 @@ def graded_cells(master: Notebook) -> list[dict[str, Any]]:
     return [
         {
             "exercise": exercise.name,
-            "grade_id": cell.grade_id,
-            "points": cell.points,
-            "kind": "manual" if cell.is_manual else ("visible", "hidden")[has_hidden_tests(cell)],
-            "source": student_source(cell) if cell.is_check else "",
+            "grade_id": c.grade_id,
+            "points": c.points,
+            "kind": "hidden" if has_hidden_tests(c) else "manual" if c.is_manual else "visible",
+            "source": student_source(c) if c.is_check else "",
         }
         for exercise in exercises(master)
-        for cell in exercise.cells
+        for c in exercise.cells
     ]
 
 

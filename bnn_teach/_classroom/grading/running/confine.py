@@ -60,7 +60,8 @@ def leave_root(room: Path, readable: list[Path]) -> None:
     if sys.platform == "linux" and is_shut_out:
         # Python is in root's own home. Keep CAP_DAC_READ_SEARCH alone: Landlock still binds it.
         header = ctypes.create_string_buffer(struct.pack("Ii", 0x20080522, 0))
-        if all(_libc().capset(header, struct.pack("6I", *[c] * 3, 0, 0, 0)) for c in (4, 0)):
+        that_one, none = struct.pack("6I", 4, 4, 4, 0, 0, 0), bytes(24)
+        if _libc().capset(header, that_one) != 0 and _libc().capset(header, none) != 0:
             raise PermissionError("root's powers could not be given up")
         _prctl(47, 2, 2)  # PR_CAP_AMBIENT: for the programs that it starts, too
 
@@ -80,8 +81,8 @@ def confine(writable: list[Path], readable: list[Path], landlock: int) -> None:
 
 
 def _landlock(writable: list[Path], readable: list[Path], version: int) -> None:
-    everything = 2 ** (12 + min(version, 3) + (version >= 5)) - 1
-    tcp, signals = 0b11 * (version >= 4), 0b11 * (version >= 6)
+    everything = 2 ** {1: 13, 2: 14, 3: 15, 4: 15}.get(version, 16) - 1  # its rights over files
+    tcp, signals = 0b11 if version >= 4 else 0, 0b11 if version >= 6 else 0
     denied = struct.pack("3Q", everything, tcp, signals)
     rules = _libc().syscall(CREATE_RULESET, denied, ctypes.c_size_t(len(denied)), 0)
     for path in (*readable, *writable):

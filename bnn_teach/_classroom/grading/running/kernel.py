@@ -75,9 +75,9 @@ class Hooks(ast.NodeTransformer):
         self.step = step = Step(**self.kernel.get_parent("shell")["metadata"]["step"])
         self.running, self.to_rewrite, self.errors = cell, cell, []
         os.environ["IPYKERNEL_CELL_NAME"] = name = f"<cell-{len(self.cells)}>"
-        self.cells[name] = step
+        self.cells[name], is_check = step, step.role == "check"
         self.kernel.shell.push({n: self.kept[n] for n in step.restores if n in self.kept})
-        sys.stdout = self.output = CheckOutput(self.cells, MAX_OUTPUT * (step.role == "check"))
+        sys.stdout = self.output = CheckOutput(self.cells, MAX_OUTPUT if is_check else 0)
         sys.stderr = CheckOutput(self.cells, 0)
 
     def visit_Module(self, module: ast.Module) -> ast.Module:

@@ -83,7 +83,7 @@ class Starter:
     """Our end of a process that runs starter.py."""
 
     def __init__(self, confined: bool) -> None:
-        self.landlock = confine.LANDLOCK * confined
+        self.landlock = confine.LANDLOCK if confined else 0
         self.scratch = Path(tempfile.mkdtemp(prefix="bnn-")).resolve()
         self.log = tempfile.TemporaryFile()  # noqa: SIM115
         self.process: Any = subprocess.Popen(
