@@ -112,4 +112,5 @@ def test_vary_a_published_exercise_as_the_manual_says(lab, browser, capsys):
     rows = gradebook(lab.folder / "out")
     assert [rows[name]["score"] for name in ("right", "pasted")] == ["4", "0"]
     assert [rows[name]["status"] for name in ("right", "pasted")] == ["ok", "ok"]
-    assert rows["shipped"]["status"] == "another version of this homework: best_gaussian_check"
+    assert "another version of this homework: best_gaussian_check" in rows["shipped"]["status"]
+    assert rows["shipped"]["whole"] == "no"
