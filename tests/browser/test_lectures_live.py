@@ -30,6 +30,8 @@ def test_dragging_the_prior_changes_the_earthquake_fits(lab, browser):
             drag(panel.control("Prior"), 1)
         assert panel.settle() != before
         assert panel.error.is_hidden()
+        heard = panel.root.locator("[aria-live=polite]").text_content()
+        assert any(map(str.isdigit, heard)), "a screen reader gets the read-out"
 
 
 def ways_to_move(panel, control):

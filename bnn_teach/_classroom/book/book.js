@@ -46,7 +46,7 @@ function replay(figure) {
   function show(frame, moved = []) {
     here = frame;
     ui.set(Object.fromEntries(controls.map(({ name }, k) => [name, frame.values[k]])));
-    if (frame.file) ui.show({ url: url(frame), idle: frame.idle });
+    if (frame.file) ui.show({ url: url(frame), idle: frame.idle, readout: frame.readout });
     const word = moved.length ? `Also moved: ${moved.join(", ")}. ${FEW}` : frame.status;
     ui.say(word, frame.error);
   }

@@ -133,4 +133,4 @@ def _draw(scene: Scene, values: Values, file: Path) -> dict[str, Any]:
         return {"error": problem(error), "bytes": 0, "seconds": time.perf_counter() - began}
     picture.convert("RGB").save(file, quality=85, method=2)
     made = {"file": file.name, "status": warning(caught), "bytes": file.stat().st_size}
-    return made | {"idle": idle, "seconds": time.perf_counter() - began}
+    return made | {"idle": idle, "readout": scene.readout(), "seconds": time.perf_counter() - began}

@@ -137,6 +137,10 @@ class Scene:
         self._run = run
         return run
 
+    def readout(self) -> str:
+        """What is written under the last picture."""
+        return self._stage().readout
+
     def panels(self) -> dict[str, Any]:
         """Where each panel that can be touched lies in the last picture."""
         controls = self.controls.values()

@@ -132,6 +132,10 @@ class Stage:
         for ax, model in zip(self._all_axes, other._all_axes, strict=True):
             ax.set(xlim=model.get_xlim(), ylim=model.get_ylim())
 
+    @property
+    def readout(self) -> str:
+        return self._readout.get_text()
+
     def _write(self, text: str) -> None:
         """Set the read-out. One too long for its place shrinks, or covers the axis labels."""
         self._readout.set_text(text)

@@ -22,7 +22,8 @@ def about(scene: Scene) -> dict[str, Any]:
     """What the browser must know of the picture that has just been painted."""
     points = {name: rows for name, rows in scene.values.items() if isinstance(rows, Followed)}
     values = encode(scene, scene.values)
-    return {"values": values, "panels": scene.panels(), "points": points, "idle": scene.idle()}
+    found = {"values": values, "panels": scene.panels(), "points": points}
+    return found | {"idle": scene.idle(), "readout": scene.readout()}
 
 
 def encode(scene: Scene, values: Mapping[str, Any]) -> dict[str, Any]:
