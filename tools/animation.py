@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from tools.classroom import Panel, chromium, drag, lab, place
+from tools.classroom import Panel, chromium, lab, place
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
-CELL = "import bnn_teach as bt\nbt.explorers.line_posterior().set(seen=3)"
+CELL = "import bnn_teach as bt\nbt.explorers.inside_a_network()"
 # Where the first point is taken, in shares of its panel. It then goes back, to close the loop.
-TOUR = [(0.93, 0.88), (0.9, 0.3), (0.12, 0.75)]
+TOUR = [(0.08, 0.3), (0.5, 0.4)]
 FRAMES_A_MOVE = 9
 
 
@@ -36,12 +36,13 @@ def record(panel: Panel) -> list[Image.Image]:
             mouse.move(*spot)
             frames.append(screenshot(panel))
     mouse.up()
-    noise = panel.control("Noise")
-    first = noise.locator("input").evaluate("input => input.value / input.max")
-    for start, end in [(first, 0.85), (0.85, first)]:
-        for share in np.linspace(start, end, FRAMES_A_MOVE):
-            drag(noise, share, steps=1)
-            frames.append(screenshot(panel))
+    for _ in range(3):
+        with panel.new_frame():
+            panel.press("Draw one network")
+        frames += [screenshot(panel)] * FRAMES_A_MOVE
+    panel.press("Reset")
+    panel.control("Train by VI").locator("input").click()
+    frames += [screenshot(panel)] * (2 * FRAMES_A_MOVE)
     return frames
 
 

@@ -39,6 +39,7 @@ from .frame import (
 )
 from .getting_started import adam_descent as adam_descent
 from .loss_to_prior import prior_as_penalty as prior_as_penalty, sgd_path as sgd_path
+from .network_diagram import inside_a_network as inside_a_network
 from .networks import (
     lrt_curves as lrt_curves,
     motorcycle_fit as motorcycle_fit,
