@@ -20,7 +20,7 @@ from tools import run_lecture
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 LECTURES = sorted(NOTEBOOKS.glob("lectures/*.ipynb"))
 OTHERS = [*NOTEBOOKS.glob("appendix/*.ipynb"), *NOTEBOOKS.glob("projects/*.ipynb")]
-SLOW = {f"{n}": [pytest.mark.long] for n in range(10, 15)} | {"15": [pytest.mark.classroom]}
+SLOW = {f"{n}": [pytest.mark.long] for n in range(10, 15)}
 each_lecture = pytest.mark.parametrize("path", LECTURES, ids=lambda path: path.stem)
 
 # nbval judges by exceptions alone, so these two cells turn a shown warning into one.
@@ -30,6 +30,30 @@ import io as _io
 _heard = _sys.stderr = _io.StringIO()
 """
 REPORT = "assert not _heard.getvalue().strip(), 'shown on stderr: ' + _heard.getvalue()"
+# What a lecture's prose says of its own variables. This runs after its last cell.
+CLAIMS = {
+    "06": """
+assert difference < 1e-9 and abs(ours - theirs) < 4 * data_term.std() * np.sqrt(2 / 400)
+assert np.allclose(pred.sd**2, pred.epistemic_sd**2 + pred.aleatoric_sd**2)
+assert 8.5 < pred.epistemic_sd.min() < pred.epistemic_sd.max() < 15 < 22 < pred.aleatoric_sd[0]
+(shared, shared_error, _), (local, local_error, _) = results["reparam"][-1], results["lrt"][-1]
+assert shared - 4 * shared_error > 10 * (local + 4 * local_error)
+assert idle.sum() > 8 and np.isclose(last.sd[:-1][idle].mean(), precision**-0.5, rtol=0.15)
+for each in (fit, laplace):
+    gains = (scores(each) - scores(flat))[0]
+    assert gains.mean() > 2 * gains.std(ddof=1) / np.sqrt(len(gains))
+assert curves.mean(axis=0).min() < -90 and curves.mean(axis=0).max() > 20
+plain = np.array([elbo(q, scaled.x[:, 0], scaled.y, rng) for _ in range(400)])
+same_q = [bt.MeanField(mean, 2 * log_sd) for mean, log_sd in q]
+fits_data = norm.logpdf(scaled.y, model.forward_lrt(same_q, scaled.x, noise)[..., 0], 0.45)
+packages = fits_data.sum(axis=1).mean() - sum(map(kl, same_q, model.prior))
+assert abs(plain.mean() - packages) < 4 * plain.std() * np.sqrt(2 / 400)
+""",
+    "15": """
+assert np.allclose(train(line, 0.1, rng), exact.mean, atol=1e-4)
+assert np.mean(apart) - 5.38 > 4 * stats.sem(apart)
+""",
+}
 
 
 def read(path):
@@ -60,20 +84,14 @@ def nbval(cells, folder):
     )
 
 
-def test_lecture_15s_methods_meet_their_exact_answers(tmp_path):
-    cells = read(LECTURES[15]).cells
-    end = next(i for i, cell in enumerate(cells) if cell.source.startswith("## 8. Against HMC"))
-    run = nbval(cells[:end], tmp_path)
-    assert run.returncode == 0, run.stdout
-
-
 @pytest.mark.parametrize(
     "path",
     [pytest.param(path, marks=SLOW.get(path.name[:2], [])) for path in LECTURES],
     ids=lambda path: path.stem,
 )
 def test_runs_under_nbval_without_a_warning(path, tmp_path):
-    run = nbval(read(path).cells, tmp_path)
+    claims = new_code_cell(CLAIMS.get(path.name[:2], "pass"))
+    run = nbval([*read(path).cells, claims], tmp_path)
     assert run.returncode == 0, run.stdout
     assert "skipped" not in run.stdout.splitlines()[-1]
 
