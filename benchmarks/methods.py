@@ -1,6 +1,6 @@
-"""Lecture 15's methods: their distance from HMC, and their scores on the digits.
+"""Lecture 15's methods: their distance from HMC, on the digits, and on joint predictions.
 
-    python benchmarks/methods.py regression classification digits few_digits    run these
+    python benchmarks/methods.py regression classification digits joint    run these
     python benchmarks/methods.py                                     print the stored tables
 
 The methods are the lecture's own cells: those with the tag "method". The results go beside the
@@ -24,8 +24,7 @@ def stored(task: str) -> pd.DataFrame:
 
 
 def by_seed(runs: pd.DataFrame, score: str) -> pd.DataFrame:
-    """A column for each method, as it was tuned for this score, or else for the only one."""
-    runs = runs[runs.tuned_for == score] if (runs.tuned_for == score).any() else runs
+    """A column for each method."""
     return runs.pivot(index="seed", columns="method", values=score)[runs.method.unique()]
 
 
@@ -46,12 +45,11 @@ def markdown(columns: dict[str, pd.Series]) -> str:
 
 def tables() -> list[str]:
     near = {task.capitalize(): paired(stored(task), "distance", "SGLD") for task in TASKS[:2]}
-    digits, few = stored("digits"), stored("few_digits")
-    scores = ("NLL", "joint loss", "Brier", "calibration", "AUROC")
+    digits, joint = stored("digits"), stored("joint")
+    scores = ("NLL", "Brier", "calibration", "AUROC")
     large = {score[0].upper() + score[1:]: paired(digits, score) for score in scores}
-    same = few[few.tuned_for == "NLL"]
-    small = {"NLL": paired(same, "NLL"), "Joint loss": paired(same, "joint loss")}
-    small["Joint loss, tuned for it"] = paired(few, "joint loss")
+    small = {"NLL": paired(joint, "NLL", "blind noise")}
+    small["Joint loss"] = paired(joint, "joint loss", "blind noise")
     chosen = digits.groupby("method", sort=False).first()
     settings = {
         "Settings": chosen.settings.map(
@@ -67,7 +65,9 @@ def tables() -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("tasks", nargs="*", metavar="TASK", help=", ".join(TASKS))
-    parser.add_argument("--only", choices=METHODS, help="keep the other methods' stored rows")
+    parser.add_argument(
+        "--only", choices=METHODS, nargs="+", default=[], help="keep the others' stored rows"
+    )
     arguments = parser.parse_args()
     tasks = arguments.tasks
     if unknown := set(tasks) - set(TASKS):
@@ -78,6 +78,8 @@ def main() -> None:
             if arguments.only:
                 others = pd.read_csv(path)
                 table = pd.concat([others[~others.method.isin(table.method)], table])
+                place = {name: n for n, name in enumerate(METHODS)}
+                table = table.sort_values("method", key=lambda m, p=place: m.map(p), kind="stable")
             table.to_csv(path, index=False, float_format="%.5g")
     if not tasks:
         print(*tables(), sep="\n\n")

@@ -17,10 +17,13 @@ from numpy.random import default_rng
 
 import bnn_teach as bt
 
-TASKS = ("regression", "classification", "digits", "few_digits")
-BASELINE, SEEDS = "plain network", range(1, 7)
+TASKS = ("regression", "classification", "digits", "joint")
+BASELINE = "plain network"
 STEPS = dict(zip(TASKS, (2000, 2000, 3000, 1000), strict=True))  # to start with
-IMAGES = {"digits": 1750, "few_digits": 300}
+SCORE = dict(zip(TASKS, ("distance", "distance", "NLL", "joint loss"), strict=True))
+SEEDS = dict(zip(TASKS, (6, 6, 6, 30), strict=True))  # from 1
+TUNING_SEEDS = dict(zip(TASKS, (2, 2, 1, 8), strict=True))  # from 100
+IMAGES = 1750
 TIE = {"objective": 0.5, "score": 0.0005}  # a smaller gain does not move a setting
 MOST_DOUBLINGS = 3
 
@@ -28,6 +31,7 @@ MOST_DOUBLINGS = 3
 # so that none can win by stopping it early. The others are chosen by the score.
 METHODS = {
     "plain network": ("plain_network", dict(rate=0.03, temperature=1)),
+    "blind noise": ("plain_network", dict(rate=0.03, temperature=1, blind_sd=1)),
     "ensemble": ("ensemble", dict(rate=0.03)),
     "randomised ensemble": ("ensemble", dict(rate=0.03, randomness=0.5)),
     "MC dropout": ("mc_dropout", dict(rate=0.03, dropout_rate=0.1)),
@@ -38,8 +42,10 @@ METHODS = {
     "mean-field VI": ("mean_field_vi", dict(rate=0.03, initial_sd=0.3)),
     "Laplace": ("laplace", dict(rate=0.03)),
 }
-ON_FEW_DIGITS = ("plain network", "ensemble", "randomised ensemble", "mean-field VI")
-FACTORS = dict(prior_sd=2, randomness=2, dropout_rate=2)  # between neighbours; otherwise 3
+LEFT_OUT = dict.fromkeys(TASKS[:2], ("blind noise",))
+LEFT_OUT |= {"digits": ("blind noise", "Laplace"), "joint": ("SWAG", "IVON", "Laplace")}
+# Between a setting's neighbours; otherwise 3.
+FACTORS = dict(prior_sd=2, randomness=2, dropout_rate=2, blind_sd=1.5)
 GRADIENTS = {"ensemble": 5, "randomised ensemble": 5, "SGLD": 2, "SWAG": 2}  # for each step
 
 
@@ -50,12 +56,10 @@ def chosen_by(method: str, setting: str) -> str:
     return "objective" if is_optimisers else "score"
 
 
-def neighbours(task: str, method: str, settings: dict, name: str) -> list[dict]:
+def neighbours(method: str, settings: dict, name: str) -> list[dict]:
     factor = FACTORS.get(name, 3)
-    if name == "temperature" and method == BASELINE:
+    if name == "temperature" and METHODS[method][0] == "plain_network":
         factor = 1.25
-    elif name == "temperature" and task not in IMAGES:
-        factor = 2  # so that beside HMC, the posterior's own temperature is tried
     return [settings | {name: float(f"{settings[name] * f:.4g}")} for f in (1 / factor, factor)]
 
 
@@ -75,8 +79,9 @@ def objective(method: str, fit, problem, settings: dict, cells) -> float:
     w = np.hstack([layer.reshape(len(layer), -1) for layer in fit.weights])
     precision, data_term = cells.prior_precision(problem.model), log_likelihoods(fit, problem)
     if method == "IVON":  # the ELBO of the tempered posterior, times the temperature
-        ratio = precision * w.var(axis=0) / settings["temperature"]
-        spread = settings["temperature"] * np.sum(ratio - 1 - np.log(ratio)) / 2
+        temperature = settings.get("temperature", 1)
+        ratio = precision * w.var(axis=0) / temperature
+        spread = temperature * np.sum(ratio - 1 - np.log(ratio)) / 2
         return data_term - np.sum(precision * w.mean(axis=0) ** 2) / 2 - spread
     squares = w.mean(axis=0) ** 2 if method == "MC dropout" else np.mean(w**2, axis=0)
     return data_term - np.sum(precision * squares) / 2
@@ -98,20 +103,27 @@ class Contest:
         settings, cells = dict(settings), self.cells
         if self.small:
             problem = cells.Problem(*self.small(seed)[0], 10, steps)
+        elif self.task == "joint":
+            problem = cells.made_up(seed, steps)[0]
+            settings.pop("blind_sd", None)
         else:
-            problem = cells.digits(seed, IMAGES[self.task], steps, settings.pop("prior_sd"))
+            problem = cells.digits(seed, IMAGES, steps, settings.pop("prior_sd"))
         cells.trained.clear()
         fit = getattr(cells, METHODS[method][0])(problem, rng=default_rng(seed), **settings)
         return fit, objective(method, fit, problem, settings, cells)
 
-    def scores(self, fit, seed: int, final: bool) -> dict[str, float]:
+    def scores(self, fit, settings: dict, seed: int, final: bool) -> dict[str, float]:
         cells = self.cells
         if self.small:
             pred = fit.predict(self.small(seed)[1], samples=100)
             return {"distance": distance(self.hmc(seed), pred)}
-        found = cells.digit_scores(fit, cells.test if final else cells.validation)
+        if self.task == "joint":
+            truth = cells.made_up(seed, 1)[1]
+            return cells.joint_scores(fit, truth, seed, settings.get("blind_sd", 0.0))
+        rows, truth = cells.test if final else cells.validation, cells.labels
+        known = fit.predict(cells.images[rows], samples=200)
+        found = {"NLL": -np.mean(np.log(known.probs[np.arange(len(rows)), truth[rows]]))}
         if final:
-            known, truth = fit.predict(cells.images[cells.test], samples=100), cells.labels
             every = fit.predict(cells.images[4000:], samples=100)
             found["Brier"] = bt.metrics.brier_score(known, truth[cells.test])
             found["calibration"] = bt.metrics.calibration_error(known, truth[cells.test])
@@ -122,9 +134,9 @@ class Contest:
         """On data sets that are kept for tuning. A run that diverges has no scores."""
         found = []
         try:
-            for seed in (100, 101) if self.small else (100,):
-                fit, reached = self.fit(method, json.loads(settings), steps, seed)
-                found.append({"objective": reached} | self.scores(fit, seed, final=False))
+            for seed in range(100, 100 + TUNING_SEEDS[self.task]):
+                fit, reached = self.fit(method, values := json.loads(settings), steps, seed)
+                found.append({"objective": reached} | self.scores(fit, values, seed, final=False))
         except (ValueError, FloatingPointError):
             found = [{}]
         means = pd.DataFrame(found).mean(skipna=False).dropna().to_dict()
@@ -133,9 +145,9 @@ class Contest:
 
     def tune(self, method: str, score: str) -> dict:
         """Move one setting at a time, until both neighbours of each have been tried and lost."""
-        settings = dict(METHODS[method][1]) | ({} if self.small else {"prior_sd": 8})
-        if self.task == "regression" and method == BASELINE:
-            del settings["temperature"]  # it has no logits
+        settings = dict(METHODS[method][1]) | ({"prior_sd": 8} if self.task == "digits" else {})
+        if self.small:  # not every method has one, so beside HMC none may use it
+            settings.pop("temperature", None)
 
         def loss(settings: dict, by: str) -> float:
             found = self.tried(method, json.dumps(settings), STEPS[self.task])
@@ -149,7 +161,7 @@ class Contest:
             for name in settings:
                 by = chosen_by(method, name)
                 while True:
-                    near = neighbours(self.task, method, settings, name)
+                    near = neighbours(method, settings, name)
                     best = min(near, key=lambda other: loss(other, by))
                     if not loss(best, by) < loss(settings, by) - TIE[by]:
                         break
@@ -172,39 +184,38 @@ class Contest:
 
 def has_settled(task: str, method: str, now: float, doubled: float) -> bool:
     gain = abs(doubled - now) if method in ("SGLD", "SWAG") else doubled - now
-    return gain <= max(2, 0.03 * abs(now), 0.01 * IMAGES.get(task, 0))
+    return gain <= max(2, 0.03 * abs(now), 0.01 * IMAGES if task == "digits" else 0)
 
 
-def run(task: str, only: str | None = None) -> dict[str, pd.DataFrame]:
+def run(task: str, only: list[str]) -> dict[str, pd.DataFrame]:
     contest, rows, curves = Contest(task), [], []
-    methods = ON_FEW_DIGITS if task == "few_digits" else list(METHODS)
-    methods = [m for m in methods if (contest.small or m != "Laplace") and only in (None, m)]
-    scores = {"digits": ["NLL"], "few_digits": ["NLL", "joint loss"]}.get(task, ["distance"])
+    methods = [method for method in only or METHODS if method not in LEFT_OUT[task]]
+    score, seeds = SCORE[task], range(1, 1 + SEEDS[task])
 
     def keep_curve(method: str, pred) -> None:
-        grid = regression(SEEDS[0])[1][:, 0]
+        grid = regression(seeds[0])[1][:, 0]
         curves.append(
             pd.DataFrame(dict(method=method, x=grid, mean=pred.mean, sd=pred.epistemic_sd))
         )
 
-    for method, score in ((method, score) for method in methods for score in scores):
+    for method in methods:
         with np.errstate(all="ignore"):
             settings = contest.tune(method, score)
             length = contest.settle(method, settings)
         print(task, method, score, settings, length, len(contest.tuning), flush=True)
-        about = dict(method=method, tuned_for=score, settings=json.dumps(settings)) | length
-        for seed in SEEDS:
+        about = dict(method=method, settings=json.dumps(settings)) | length
+        for seed in seeds:
             fit, _ = contest.fit(method, settings, length["steps"], seed)
-            rows.append(about | {"seed": seed} | contest.scores(fit, seed, final=True))
-            if task == "regression" and seed == SEEDS[0]:
+            rows.append(about | {"seed": seed} | contest.scores(fit, settings, seed, final=True))
+            if task == "regression" and seed == seeds[0]:
                 keep_curve(method, fit.predict(regression(seed)[1], samples=100))
-    for seed in SEEDS if contest.small and not only else ():
+    for seed in seeds if contest.small and not only else ():
         again = distance(contest.hmc(seed), contest._hmc(seed, 1))
-        rows.append(dict(method="HMC, run again", tuned_for="distance", seed=seed, distance=again))
+        rows.append(dict(method="HMC, run again", seed=seed, distance=again))
     found = {task: pd.DataFrame(rows), f"{task}_tuning": pd.DataFrame(contest.tuning)}
     if curves:
-        keep_curve("HMC", contest.hmc(SEEDS[0]))
-        _, x, y = regression(SEEDS[0])[0]
+        keep_curve("HMC", contest.hmc(seeds[0]))
+        _, x, y = regression(seeds[0])[0]
         curves.append(pd.DataFrame(dict(method="data", x=x[:, 0], mean=y)))
         found["curves"] = pd.concat(curves)
     return found

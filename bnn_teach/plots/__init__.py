@@ -12,10 +12,11 @@ from bnn_teach.plots.style import (
     POSTERIOR,
     PRIOR,
     TRUTH,
+    show,
     use_style,
 )
 
 __all__ = ["use_style", "COLOURS", "DATA", "PRIOR", "POSTERIOR", "TRUTH", "APPROXIMATION"]
 __all__ += ["NOISE", "ACCENT", "MUTED"]
 __all__ += ["arrow", "band", "ellipse", "functions", "points"]
-__all__ += ["reliability"]
+__all__ += ["reliability", "show"]

@@ -74,6 +74,15 @@ STYLE: dict[Any, Any] = {
 }
 
 
+def show(description: str) -> None:
+    """Like `plt.show()`, with a description of the figure for those who cannot see it."""
+    import matplotlib.pyplot as plt
+    from IPython.display import display
+
+    display(plt.gcf(), metadata={"image/png": {"alt": description}})
+    plt.close()
+
+
 def use_style() -> None:
     """Give every later pyplot figure the course's look. Explorers have it already."""
     mpl.rcParams.update(STYLE)

@@ -14,7 +14,7 @@ from scipy import stats
 ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs/methods.md").read_text(encoding="utf-8")
 PLAIN, RANDOMISED, VI = "plain network", "randomised ensemble", "mean-field VI"
-TASKS = ("regression", "classification", "digits", "few_digits")
+TASKS = ("regression", "classification", "digits", "joint")
 
 
 @pytest.fixture(scope="module")
@@ -28,9 +28,8 @@ def code():
 
 @pytest.fixture
 def scores(code):
-    def table(task, score, tuned_for=None):
+    def table(task, score):
         runs = code.methods.stored(task)
-        runs = runs[runs.tuned_for == tuned_for] if tuned_for else runs
         return code.methods.by_seed(runs, score).drop(columns="HMC, run again", errors="ignore")
 
     return table
@@ -55,27 +54,40 @@ def test_nearest_to_hmc(scores):
     assert is_lowest(regression, "Laplace") and is_lowest(classification, "SGLD")
     scalable = regression.drop(columns="Laplace")
     assert scalable.mean().idxmin() == "SGLD"
-    assert set(scalable) - lower(scalable, "SGLD") == {"SGLD", RANDOMISED, VI}
+    assert set(scalable) - lower(scalable, "SGLD") == {"SGLD", RANDOMISED}
     for table in (regression, classification):
         assert {"ensemble", "MC dropout"} <= lower(table, RANDOMISED)
 
 
-def test_few_digits(scores):
-    single, joint = (scores("few_digits", score, "NLL") for score in ("NLL", "joint loss"))
-    assert VI in lower(single, PLAIN) and np.allclose(single[PLAIN], joint[PLAIN])
-    assert is_lowest(joint, VI)
-    assert joint.mean()[[VI, PLAIN]].round(2).tolist() == [0.09, 0.26]
-    assert "ensemble" in lower(joint, RANDOMISED)
-    tuned = scores("few_digits", "joint loss")
-    assert sum(tuned[VI] > tuned[PLAIN]) == 2
-    assert PLAIN not in lower(tuned, VI) and VI not in lower(tuned, PLAIN)
+def test_a_spread_pays_on_joint_predictions_and_blind_noise_gets_most_of_it(scores):
+    single, joint = scores("joint", "NLL"), scores("joint", "joint loss")
+    assert not any(PLAIN in lower(single, method) for method in single if method != PLAIN)
+    assert all(PLAIN in lower(joint, method) for method in ("blind noise", "SGLD", VI))
+    means = joint.mean()
+    assert list(means[means < means["blind noise"]].index) == ["SGLD"]
+    assert "blind noise" not in lower(joint, "SGLD")
+    assert 0.3 < 1 - means["blind noise"] / means[PLAIN] < 1 - means["SGLD"] / means[PLAIN] < 0.4
+
+
+def test_with_new_labels_noise_costs_the_true_network(code):
+    truth, scores = code.lecture["made_up"](0, 1)[1], code.lecture["joint_scores"]
+    assert list(scores(truth, truth, 0).values()) == pytest.approx([0, 0], abs=1e-9)
+    assert scores(truth, truth, 0, blind_sd=2)["joint loss"] > 0.01
+
+
+def test_last_layer_laplaces_stiffness_leaves_its_mean_at_the_plain_networks(code):
+    cells = SimpleNamespace(**code.lecture)
+    problem = cells.Problem(*code.cells.regression(1)[0], 20, 1500)
+    plain = cells.plain_network(problem, 0.03, default_rng(0)).predict([-3, 0, 3]).mean
+    fit = cells.last_layer_laplace(problem, 0.03, default_rng(0), stiffness=0.01, samples=20_000)
+    found = fit.predict([-3, 0, 3], samples=20_000)
+    assert np.all(np.abs(found.mean - plain) < 0.05 + 4 * found.epistemic_sd / np.sqrt(20_000))
 
 
 def test_many_digits(code, scores):
-    single, joint = scores("digits", "NLL"), scores("digits", "joint loss")
+    single = scores("digits", "NLL")
     assert single.mean().idxmin() == PLAIN and VI in lower(single, PLAIN)
     assert (single.mean() - single[PLAIN].mean()).drop(VI).max() < 0.01
-    assert is_lowest(-joint, PLAIN) and is_lowest(joint, "SGLD")
     assert {"SGLD", VI, RANDOMISED} <= lower(scores("digits", "AUROC"), PLAIN)
     chosen = code.methods.stored("digits").groupby("method").first()
     assert all(json.loads(chosen.settings[m])["temperature"] < 0.1 for m in ("SGLD", "IVON"))
@@ -86,7 +98,7 @@ def test_many_digits(code, scores):
 def test_no_setting_is_at_an_end_and_each_run_has_settled(code, task):
     tried = pd.read_csv(ROOT / f"benchmarks/results/methods_{task}_tuning.csv")
     runs = code.methods.stored(task).dropna(subset="settings")
-    for run in runs.drop_duplicates(["method", "tuned_for"]).itertuples():
+    for run in runs.drop_duplicates("method").itertuples():
         own = pd.DataFrame(map(json.loads, tried[tried.method == run.method].settings))
         for name, value in json.loads(run.settings).items():
             assert own[name].min() < value < own[name].max(), (run.method, name)
@@ -108,10 +120,9 @@ def test_the_benchmarks_gradient_is_the_lectures(code, task):
 
 @pytest.mark.long
 def test_vi_returns_to_the_prior_where_a_pixel_is_always_blank(code):
-    run = code.methods.stored("few_digits").query("method == @VI and tuned_for == 'NLL'").iloc[0]
-    cells, settings = SimpleNamespace(**code.lecture), json.loads(run.settings)
-    problem = cells.digits(1, 300, int(run.steps), settings.pop("prior_sd"))
-    q = cells.mean_field_vi(problem, rng=default_rng(1), **settings).posterior[0]
+    cells = SimpleNamespace(**code.lecture)
+    problem = cells.digits(1, 300, 2000, 8.0)
+    q = cells.mean_field_vi(problem, 0.03, default_rng(1)).posterior[0]
     blank, prior = ~problem.x.any(axis=0), problem.model.prior[0]
     assert blank.any() and np.allclose(
         q.variance[:-1][blank], prior.variance[:-1][blank], rtol=0.05

@@ -118,14 +118,3 @@ def test_the_joint_loss_falls_as_the_coin_becomes_less_known(at):
     assert round(exact, 1) == 0.1
     assert at("15", 2, concentration=0.01, tosses=1)[-1] == pytest.approx(np.log(2))
     assert at("15", 2, concentration=100)[-1] == pytest.approx(np.log(2), abs=0.001)
-
-
-def test_an_empty_pad_asks_for_a_digit_and_claims_nothing(at, built_in_lecture):
-    assert at("15", 3, ink=np.zeros((28, 28))) == []
-    bars = built_in_lecture("15")[3].figure.axes[1]
-    assert bars.texts and not bars.collections
-
-
-def test_only_vis_entropy_is_mostly_epistemic(at):
-    plain, ensemble, vi = (p.epistemic_entropy[0] / p.entropy[0] for p in at("15", 3))
-    assert plain == pytest.approx(0, abs=1e-6) and ensemble < 0.2 and vi > 0.5
