@@ -47,13 +47,14 @@ def inside_a_network() -> Explorer:
         if not len(points):
             yield Beliefs(model, _draws(model.prior), "no data, so this is the prior")
             return
-        data, options = (model, *points.T), {"standardize": False, "warn": False, "fast": True}
-        for state in states_of(fit_collapsed)(*data, **options):
+        options: dict[str, Any] = {"standardize": False, "warn": False, "fast": True}
+        for state in states_of(fit_collapsed)(model, *points.T, **options):
             yield partial(_posterior, state)
         if vi:
             reference = _posterior(state)
-            for state in states_of(fit_vi)(*data, steps=STEPS, initial_sd=1.0, **options):
-                yield partial(_with_q, reference, state)
+            options |= {"steps": STEPS, "initial_sd": 1.0}
+            for training in states_of(fit_vi)(model, *points.T, **options):
+                yield partial(_with_q, reference, training)
 
     def setup(axes: list[Axes]) -> None:
         diagram, prediction = axes
@@ -75,12 +76,12 @@ def inside_a_network() -> Explorer:
         mean, sd = curves.mean(axis=0), curves.std(axis=0)
         sd_band(prediction, GRID, mean, sd, color=colour, alpha=0.3, label=f"{name}, ± 2 sd")
         prediction.plot(GRID, mean, color=colour)
-        means, sds = ([summary(w, axis=0) for w in networks] for summary in (np.mean, np.std))
+        means, sds = [w.mean(axis=0) for w in networks], [w.std(axis=0) for w in networks]
         if found.q:
             networks, colour = _draws(found.q), plots.APPROXIMATION
             means, sds, curves = *_moments(found.q), _curves(model, networks)
-            style = {"color": colour, "linewidth": 2, "label": "VI, ± 2 sd"}
-            sd_edges(prediction, GRID, curves.mean(axis=0), curves.std(axis=0), **style)
+            mean, sd = curves.mean(axis=0), curves.std(axis=0)
+            sd_edges(prediction, GRID, mean, sd, color=colour, linewidth=2, label="VI, ± 2 sd")
             idle = np.sum(np.abs(means[1][:-1]) < sds[1][:-1])
             words = f"VI, step {found.step:,}: {idle} of {model.layers[1]} units are idle;  {words}"
         plots.points(prediction, *points.T, label="data")
@@ -88,7 +89,7 @@ def inside_a_network() -> Explorer:
         index = np.random.default_rng(seed).integers(NETWORKS)
         one = [w[index] for w in networks]
         _edges(diagram, one if seed else means, _moments(model.prior)[1])
-        style = {"facecolor": "none", "edgecolor": plots.PRIOR, "linewidth": 1.3}
+        style: dict[str, Any] = {"facecolor": "none", "edgecolor": plots.PRIOR, "linewidth": 1.3}
         _bells(diagram, *_moments(model.prior), label="prior of a weight", **style)
         _bells(diagram, means, sds, facecolor=colour, alpha=0.55, linewidth=0)
         _units(diagram, networks[0][:: NETWORKS // 10], color=colour, alpha=0.5, linewidth=1)
@@ -123,7 +124,7 @@ def _with_q(reference: Beliefs, state: Any) -> Beliefs:
 
 
 def _draws(distribution: Layerwise) -> list[NDArray]:
-    return distribution.sample(distribution.noise(NETWORKS, np.random.default_rng(0)))
+    return list(distribution.sample(distribution.noise(NETWORKS, np.random.default_rng(0))))
 
 
 def _moments(distribution: Layerwise) -> tuple[list[NDArray], list[NDArray]]:
@@ -174,7 +175,7 @@ def _bells(ax: Axes, means: list[NDArray], sds: list[NDArray], **style: Any) -> 
     z = np.linspace(-3.2, 3.2, 33)
     x = across + HALF * np.clip((mean + sd * z) / reach, -1, 1)
     y = up + 0.7 * _rows(max(width, 6))[1] * np.exp(-(z**2) / 2)
-    ax.add_collection(PolyCollection(np.stack([x, y], axis=-1), **style), autolim=False)
+    ax.add_collection(PolyCollection(list(np.stack([x, y], axis=-1)), **style), autolim=False)
 
 
 def _units(ax: Axes, first_layers: NDArray, **style: Any) -> None:
