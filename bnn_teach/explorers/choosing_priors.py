@@ -229,8 +229,8 @@ def prior_overfitting() -> Explorer:
     hyperpriors = {
         "the paper's": "paper",
         "none": "none",
-        "tight, on the prior sds": "sds",
-        "tight, on the noise": "noise",
+        "narrow, on the prior sds": "sds",
+        "narrow, on the noise": "noise",
     }
     controls: list[Control] = [
         Slider("steps", "Steps", 10, _MOST_STEPS, 100, log=True, integer=True),
