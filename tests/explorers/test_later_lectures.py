@@ -59,8 +59,18 @@ def test_a_posterior_beyond_the_grid_is_not_drawn(at, built_in_lecture):
     ("family", "mean"), [("Gaussian", 4), ("Laplace", 6.6), ("Student's t", 7.5)]
 )
 def test_a_heavier_tailed_prior_gives_way_to_a_large_reading(at, family, mean):
-    found = at("13", 1, family=family)[-1] @ np.linspace(-12, 12, 961)
+    found = at("13", 1, family=family)[-1] @ np.linspace(-24, 24, 961)
     assert found == pytest.approx(mean, abs=0.06)
+
+
+def test_the_grid_holds_the_widest_posterior(at):
+    masses = at("13", 1, family="Gaussian", prior_sd=5, noise_sd=3)[-1]
+    assert masses @ np.linspace(-24, 24, 961) == pytest.approx(8 * 25 / 34, abs=1e-4)
+
+
+def test_one_point_favours_no_length_scale(at, built_in_lecture):
+    at("14", 0, data=[(0, 1)])
+    assert "best" not in built_in_lecture("14")[0]._scene.readout()
 
 
 def test_neighbours_that_disagree_shorten_the_length_scale_but_leave_the_band(at, built_in_lecture):
