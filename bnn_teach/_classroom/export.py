@@ -11,13 +11,14 @@ from bnn_teach._classroom.mathjax import copy_mathjax
 from bnn_teach._files import shipped_notebooks, write
 
 COURSE = "Bayesian neural networks"
+APPENDIX = ("estimators", "proofs", "glossary")
 
 
 def notebooks(sources: Sequence[Path] = ()) -> list[Path]:
     """The notebooks that `export` puts in the book, in order."""
     if not sources:
         shipped = shipped_notebooks()
-        appendix = (shipped / "appendix" / f"{name}.ipynb" for name in ("proofs", "glossary"))
+        appendix = (shipped / "appendix" / f"{name}.ipynb" for name in APPENDIX)
         sources = [shipped / "lectures", *filter(Path.is_file, appendix)]
     return find(sources)
 
@@ -27,7 +28,7 @@ def export(
 ) -> Path:
     """Write a page for each notebook into the folder `out`, and return the page of contents.
 
-    `sources` are notebooks or folders; with none, the shipped lectures, proofs and glossary.
+    `sources` are notebooks or folders; with none, the shipped lectures and `APPENDIX`.
     Without `live`, nothing is run, and a page shows the outputs that its notebook was saved with.
     """
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,4 +1,4 @@
-"""The explorers of lecture 08: what local reparameterisation keeps, loses and climbs."""
+"""The explorers of lecture 08 and its appendix: what LRT keeps, loses and climbs."""
 
 import math
 from collections.abc import Iterator

@@ -20,7 +20,9 @@ import bnn_teach as bt
 from bnn_teach.explorers import formulas
 from bnn_teach.explorers.frame.stage import DRAFT
 
-LECTURES = Path(__file__).parents[2] / "notebooks" / "lectures"
+NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
+PATHS = {path.name[:2]: path for path in NOTEBOOKS.glob("lectures/*.ipynb")}
+PATHS["08"] = NOTEBOOKS / "appendix" / "estimators.ipynb"
 # For each lecture, the settings that hide most: ones, zeros, symmetry and no data.
 HIDING = {
     "03": {"prior_sd": 1, "noise_sd": 1, "seen": 0},
@@ -38,8 +40,8 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWar
 def cells():
     """By lecture, the cell that defines a formula and hands it to an explorer."""
     return {
-        path.name[:2]: cell.source
-        for path in LECTURES.glob("*.ipynb")
+        lecture: cell.source
+        for lecture, path in PATHS.items()
         for cell in nbformat.read(path, 4).cells
         if re.match(r"def (\w+).*\nbt\.explorers\.\w+\(\1\)$", cell.source, re.DOTALL)
     }
