@@ -1,4 +1,4 @@
-"""The explorers of lecture 09: three points, and three ways to choose a network's prior."""
+"""Lecture 08's Figure 1: three points, and three ways to choose a network's prior."""
 
 from collections.abc import Callable, Iterator
 from functools import cache, partial

@@ -1,4 +1,4 @@
-"""Lecture 09's explorers, and what its prose says about them."""
+"""Lecture 08's explorers of Figure 1, and what its prose says about them."""
 
 import numpy as np
 import pytest
