@@ -20,7 +20,8 @@ from tools import run_lecture
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 LECTURES = sorted(NOTEBOOKS.glob("lectures/*.ipynb"))
 OTHERS = [*NOTEBOOKS.glob("appendix/*.ipynb"), *NOTEBOOKS.glob("projects/*.ipynb")]
-SLOW = {f"{n}": [pytest.mark.long] for n in range(10, 15)}
+SLOW = {f"{n:02}": [pytest.mark.long] for n in range(9, 15)}
+WITH_EXPLORERS = [*LECTURES, NOTEBOOKS / "appendix" / "estimators.ipynb"]
 each_lecture = pytest.mark.parametrize("path", LECTURES, ids=lambda path: path.stem)
 
 # nbval judges by exceptions alone, so these two cells turn a shown warning into one.
@@ -48,6 +49,46 @@ same_q = [bt.MeanField(mean, 2 * log_sd) for mean, log_sd in q]
 fits_data = norm.logpdf(scaled.y, model.forward_lrt(same_q, scaled.x, noise)[..., 0], 0.45)
 packages = fits_data.sum(axis=1).mean() - sum(map(kl, same_q, model.prior))
 assert abs(plain.mean() - packages) < 4 * plain.std() * np.sqrt(2 / 400)
+""",
+    "08": """
+error = np.sqrt((ours.var(axis=0) + theirs.var(axis=0)) / 20)
+assert np.all(np.abs(ours.mean(axis=0) - theirs.mean(axis=0)) < 4 * error)
+assert np.all(np.abs(theirs.mean(axis=0) - pointwise) < 4 * theirs.std(axis=0) / np.sqrt(20))
+covered = [bt.metrics.coverage(fit.predict(x_test), y_test) for fit in fits.values()]
+assert covered[1] < 0.6 and covered[2] > 0.9 and all(fit.kl() < 0.2 for fit in fits.values())
+""",
+    "estimators": """
+assert max(ess_at_20["reparam"], ess_at_20["lrt_joint"]) < 10 < 100 < ess_at_20["lrt_pointwise"]
+assert spread["reparam"] > 3 * spread["score"]
+assert np.all(ess["repaired"] > 500) and np.all(ess["published"] < 200)
+assert means["score"][1] + bars["score"][1] < 0 < means["score"][-1]
+assert np.ptp(means["lrt_pointwise"]) < 1e-9
+""",
+    "09": """
+assert abs(exact - log_evidence(*setting)) < 0.03
+assert np.allclose(grad(log_evidence)(*setting), theirs, atol=0.05)
+assert ess[128][:, 0].mean() < 2 < ess[8][:, 1].mean() < ess[128][:, 1].mean() / 5
+
+
+def wins(scores):
+    gains = np.diff(list(scores.values()), axis=0)
+    return list(gains.mean(axis=1) > 2 * stats.sem(gains, axis=1))
+
+
+assert wins(rescue) == [True, False] and wins(relevance) == wins(transfer) == [True, True]
+assert np.ptp(fits["VI, the ELBO's prior"].predict(crash.x).mean) < 0.2
+epsilon = default_rng(1).standard_normal((20, 2, 50))
+flat, smooth, peak, jagged = (
+    log_evidence(np.log([sd, best[1], noise]), crash.x, crash.y, epsilon)
+    for sd, noise in [(5, 1), (0.5, 0.5), (5, 0.5), (30, 0.5)]
+)
+assert max(flat, smooth) < peak - 20 and 1 < peak - jagged < 8
+*_, (many_rows, _, _) = tune(*table(100, 12, 0)[:2], (21, 1))
+assert many_rows[8:20].max() < 0.5 and many_rows[:8].min() < 0.5 and many_rows.argmax() == 7
+for seed in (0, 1):
+    *_, (few_rows, _, _) = tune(*table(20, 20, seed)[:2], (29, 1))
+    assert few_rows[8:28].max() > 0.5
+assert ess_of(400, 0.5, 0) < 5 and ess_of(25, 0.2, 0) < ess_of(25, 0.5, 0) / 2
 """,
     "15": """
 assert np.allclose(train(line, 0.1, rng), exact.mean, atol=1e-4)
@@ -98,12 +139,12 @@ def test_runs_under_nbval_without_a_warning(path, tmp_path):
 
 @pytest.mark.classroom
 @pytest.mark.parametrize(
-    "name", ["appendix/proofs.ipynb", "appendix/pytorch.ipynb", "projects/worked_project.ipynb"]
+    "path", sorted(p for p in OTHERS if p.stem != "glossary"), ids=lambda path: path.stem
 )
-def test_the_other_notebooks_run_too(name, tmp_path):
-    if "torch" in name and not (importlib.util.find_spec("torch") or os.environ.get("CI")):
+def test_the_other_notebooks_run_too(path, tmp_path):
+    if "torch" in path.stem and not (importlib.util.find_spec("torch") or os.environ.get("CI")):
         pytest.skip("the appendix needs the `torch` extra")
-    run = nbval(read(NOTEBOOKS / name).cells, tmp_path)
+    run = nbval([*read(path).cells, new_code_cell(CLAIMS.get(path.stem, "pass"))], tmp_path)
     assert run.returncode == 0, run.stdout
 
 
@@ -183,14 +224,14 @@ def test_points_to_functions_that_exist(path):
 
 
 def test_every_explorer_is_in_a_lecture():
-    code = "\n".join(cell.source for path in LECTURES for cell in read(path).cells)
+    code = "\n".join(cell.source for path in WITH_EXPLORERS for cell in read(path).cells)
     factories = [name for name in explorers.__all__ if name.islower()]
     assert [name for name in factories if f"explorers.{name}(" not in code] == []
 
 
 def test_the_book_can_try_each_question_or_says_why_not():
     asked = []
-    for cells in (read(path).cells for path in LECTURES):
+    for cells in (read(path).cells for path in WITH_EXPLORERS):
         shown = [
             i for i, cell in enumerate(cells) if any(map(is_explorer, cell.get("outputs", [])))
         ]
@@ -202,7 +243,7 @@ def test_the_book_can_try_each_question_or_says_why_not():
     assert asked and all(one["tries"] or one["needs_notebook"] for one in asked)
 
 
-@pytest.mark.parametrize("path", LECTURES[:13], ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", [*LECTURES[:13], WITH_EXPLORERS[-1]], ids=lambda path: path.stem)
 def test_each_try_is_a_setting_that_the_sliders_can_reach(path):
     for cell in read(path).cells:
         made = re.search(r"explorers\.([a-z]\w+)", cell.source)
