@@ -134,12 +134,6 @@ def answer_08a():
 
 
 def answer_08b():
-    rows = bt.linear.design([1.0, 3.0])
-    sd = np.linalg.norm(rows, axis=1)
-    return [(f @ f.T)[0, 1] / sd.prod() for f in (rows, np.diag(sd), sd[:, None])]
-
-
-def answer_09a():
     q = bt.linear.Normal(np.array([3.0, -1]), 0.25 * np.eye(2))
 
     def kl(m, v):
@@ -149,11 +143,17 @@ def answer_09a():
     return v, kl(np.zeros(2), v), kl(q.mean, 0.25)
 
 
-def answer_09b():
-    def at(v, tau):
-        return stats.norm.logpdf(0, 0, np.sqrt(2 * np.exp(v))) + stats.norm.logpdf(v, 0, tau)
+def answer_09a():
+    log_weights = np.array([evidence([[h]], [2], 1, 1) for h in (0, 2)])
+    weights = special.softmax(log_weights)
+    return special.logsumexp(log_weights) - np.log(2), 1 / np.sum(weights**2)
 
-    return [best(lambda v, t=t: at(v, t**0.5), -400, 9) for t in (4, 500)]
+
+def answer_09b():
+    def at(v, mean):
+        return evidence([[1]] * 4, mean + np.array([-1, 1, -0.5, 0.5]), v**0.5, 1)
+
+    return [best(lambda v, m=m: at(v, m), 1e-9, 20) for m in (1.5, 0.25)]
 
 
 def answer_10a():
