@@ -17,11 +17,6 @@ THROUGH_THE_WEIGHTS = Mistake(
     "You have differentiated the weighted average, importance weights and all. The estimator is "
     "a weighted average of gradients: work out the weights first, and hold them constant.",
 )
-UNWEIGHTED = Mistake(
-    "Importance weights ignored",
-    "This is a plain average over the samples. They were not drawn from the posterior, so they "
-    "must not count equally.",
-)
 
 
 def _weigh(log_weights: Any) -> tuple[Any, Any]:
@@ -140,7 +135,7 @@ def check_score_gradient(
 
             yield THROUGH_THE_WEIGHTS, derivative(average, hyper)
         each = derivative(log_joint, hyper)
-        yield UNWEIGHTED, each.mean(axis=0)
+        yield mistakes.UNWEIGHTED, each.mean(axis=0)
         hint = "A weight is likelihood times prior over proposal. One of these is not in yours."
         for lost in (-log_proposal, log_prior(hyper), log_prior(hyper) - log_proposal):
             importance = _weigh(log_joint(hyper) - log_proposal - lost)[0]
@@ -180,7 +175,7 @@ def _try_pointwise_gradient(
         yield THROUGH_THE_WEIGHTS, through
         each = derivative(terms, hyper)
         yield mistakes.WRONG_AXIS, np.tensordot(_weigh(terms(hyper).T)[0].T, each)
-        yield UNWEIGHTED, each.mean(axis=0).sum(axis=0)
+        yield mistakes.UNWEIGHTED, each.mean(axis=0).sum(axis=0)
         hint = "You have one weight for each sample, from all the points. Give each point its own."
         shared = _log_total(lambda moved: terms(moved).sum(axis=1), hyper)
         yield Mistake("Weights shared between points", hint), shared
@@ -316,7 +311,7 @@ def check_laplace_scale(answer: Answer, rng: Generator, samples: int, dims: int)
     right = best(weights, importance)
 
     def suspects() -> Suspects:
-        yield UNWEIGHTED, best(weights, np.ones(samples))
+        yield mistakes.UNWEIGHTED, best(weights, np.ones(samples))
         hint = "This is the answer for a Gaussian prior. The Laplace exponent has |w|, not w^2."
         yield Mistake("Gaussian prior assumed", hint), best(weights, importance, 2)
         hint = "Each of the D weights brings its own normalising constant 1/(2b)."

@@ -146,3 +146,8 @@ AVERAGED_TWICE = Mistake(
     "Your result is S times too small. Normalised weights add up to 1, so their weighted sum is "
     "already an average.",
 )
+UNWEIGHTED = Mistake(
+    "Importance weights ignored",
+    "This is a plain average over the samples. They were not drawn from the posterior, so they "
+    "must not count equally.",
+)

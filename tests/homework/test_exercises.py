@@ -67,9 +67,11 @@ def test_right_answers_never_fail_by_luck(exercise, seeds):
     check = getattr(variables["hw"], f"check_{exercise.name}")
     if "seed" not in inspect.signature(check).parameters:
         pytest.skip("nothing in this check is random")
+    if exercise.name == "my_prior":
+        seeds //= 5  # each trains four priors
     (call,) = ast.parse(exercise.check_source("hidden")).body
     hidden = {option.arg: ast.literal_eval(option.value) for option in call.value.keywords}
-    answers = exercise.right_answers[: 1 if seeds < 200 else None]
+    answers = exercise.right_answers[: 1 if seeds <= 20 else None]
     for turn, answer in enumerate(answers):  # they share the seeds out
         exec(answer, variables)
         for seed in range(turn, seeds, len(answers)):
@@ -119,8 +121,8 @@ def test_two_costs_are_marked_by_the_hidden_key_alone(exercises):
 @both_checks
 def test_an_error_of_one_part_in_a_thousand_is_caught(exercise, kind):
     """No named mistake explains this, so it also runs every diagnosis to its end."""
-    if exercise.name in {"costs", "train"}:
-        pytest.skip("a choice, or a loop that may be written with another epsilon")
+    if exercise.name in {"costs", "train", "my_prior"}:
+        pytest.skip("a choice, an open task, or a loop that may be written with another epsilon")
     name = exercise.name
     answer = f"""{exercise.solution}
 def {name}(*arguments, solution={name}):

@@ -90,8 +90,8 @@ def failure_of(exercise, source, variables):
 
 @pytest.mark.filterwarnings("ignore::SyntaxWarning")  # a mutant may be nonsense
 def test_every_mutant_that_changes_the_maths_fails(exercise):
-    if exercise.name == "costs":
-        pytest.skip("a choice, not a formula")
+    if exercise.name in {"costs", "my_prior"}:
+        pytest.skip("a choice or an open task, not a formula")
     variables = exercise.homework.set_up()
     mutants = list(variants(exercise.solution, wrong_forms))
     survivors = [label for label, code in mutants if not failure_of(exercise, code, variables)]
@@ -100,6 +100,8 @@ def test_every_mutant_that_changes_the_maths_fails(exercise):
 
 
 def test_every_rewording_passes_or_is_told_which_function_autograd_cannot_follow(exercise):
+    if exercise.name == "my_prior":
+        pytest.skip("an open task, whose check differentiates nothing of the answer")
     variables = exercise.homework.set_up()
     for label, code in variants(exercise.solution, right_forms):
         if failure := failure_of(exercise, code, variables):

@@ -309,3 +309,25 @@ def test_hw7_an_untried_arm_beats_two_wins_and_a_loss_four_times_in_ten(solved):
     # The first three rounds are made to pull arm 0; the fourth goes through a grid of uniforms.
     pulls = [thompson(rewards, np.array([[0.99, 0.01]] * 3 + [[u, v]])) for u in grid for v in grid]
     assert np.mean(pulls, axis=0) == approx([0, 0, 0, 0.4], abs=0.01)
+
+
+def test_hw8_a_column_of_zeros_costs_nothing(solved, data):
+    def log_weight(design, y):
+        return solved("hw8-log_weight")(design.T @ design, design.T @ y, y @ y, len(y), 2.0, 0.5)
+
+    design, y = data
+    assert log_weight(np.c_[design, 0 * y], y) == approx(log_weight(design, y))
+
+
+def test_hw8_targets_of_zero_shrink_the_design(solved, rng):
+    design = rng.normal(size=(6, 3))
+    assert np.sum(design * solved("hw8-design_slope")(design, np.zeros(6), 2.0, 0.5)) < 0
+
+
+def test_hw8_relevance_ignores_units_and_keeps_a_third_of_the_junk(solved, rng):
+    best, feature = solved("hw8-best_variance"), rng.normal(size=5)
+    found = np.array(
+        [[best(k * feature, y, np.eye(5)) for k in (1, 10)] for y in rng.normal(size=(2000, 5))]
+    )
+    assert found[:, 1] == approx(found[:, 0] / 100)
+    assert np.mean(found[:, 0] == 0) == approx(0.68, abs=0.04)
