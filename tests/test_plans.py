@@ -12,7 +12,7 @@ WEEKS = [row.split("|")[2:-1] for row in re.findall(r"(?m)^\| \d+ \|(?:.*?\|){3}
 PLANS = [[cell.strip() for cell in plan if cell.strip()] for plan in zip(*WEEKS, strict=True)]
 NEEDS = {"hw1": [3], "hw2": [4], "hw3": [5], "hw4": [6], "hw5": [7, 8], "hw6": [10, 11]}
 NEEDS |= {"hw7": [10, 13, 14, 15, 16], "briefs 2 to 4": [10, 11, 12, 15]}
-NEEDS |= {"the project": [10, 11, 12, 13, 15, 16]}
+NEEDS |= {"hw8": [7, 9], "the project": [10, 11, 12, 13, 15, 16]}
 
 
 def sections(number):
