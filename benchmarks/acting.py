@@ -1,7 +1,7 @@
 """Lecture 16's decisions, over many seeds: what a network gains by acting on its posterior.
 
-    python benchmarks/acting.py statements digits search bandit    run, and print the tables
-    python benchmarks/acting.py                                    print the stored tables
+    python benchmarks/acting.py statements digits search    run, and print the tables
+    python benchmarks/acting.py                             print the stored tables
 
 The rules and the problems are the lecture's own cells: those with the tag "method". The results
 go beside the lecture, which reads them. Each file has a row for each rule and seed.
@@ -20,7 +20,7 @@ from benchmarks.lecture_cells import method_cells
 
 LECTURE = Path(__file__).parents[1] / "notebooks/lectures/16_acting_on_uncertainty.ipynb"
 RESULTS = LECTURE.parent / "data"
-SEEDS = {"statements": 40, "digits": 20, "search": 50, "bandit": 40}
+SEEDS = {"statements": 40, "digits": 20, "search": 50}
 # For each task, the baseline; and the heading of each column that is shown.
 TABLES = {
     "statements": ("cross-validated sd", {"loss": "Loss"}),
@@ -28,10 +28,6 @@ TABLES = {
     "search": (
         "greedy",
         {"24": "Shortfall at 24 tests", "48": "Shortfall at 48 tests", "top": "Top mixes found"},
-    ),
-    "bandit": (
-        "greedy",
-        {"20": "Regret, first 20 pulls", "200": "All 200 pulls", "late": "Last 100 pulls"},
     ),
 }
 TOP = 30  # the strongest 3% of the mixes
@@ -61,13 +57,7 @@ def search(cells: SimpleNamespace, seed: int) -> Rows:
         yield name, shortfalls | {"top": np.sum(found >= ranked[-TOP])}
 
 
-def bandit(cells: SimpleNamespace, seed: int) -> Rows:
-    for name, agent in cells.AGENTS.items():
-        regret = cells.regrets(agent, seed)
-        yield name, {4 * n: regret[n - 1] for n in range(5, len(regret) + 1, 5)}
-
-
-TASKS = {task.__name__: task for task in (statements, digits, search, bandit)}
+TASKS = {task.__name__: task for task in (statements, digits, search)}
 
 
 def run(task: str, cells: SimpleNamespace, seeds: int) -> pd.DataFrame:
@@ -81,8 +71,6 @@ def run(task: str, cells: SimpleNamespace, seeds: int) -> pd.DataFrame:
 def by_seed(task: str, column: str) -> pd.DataFrame:
     """One stored score, with a row for each seed and a column for each rule."""
     runs = pd.read_csv(RESULTS / f"acting_{task}.csv")
-    if column == "late":
-        runs["late"] = runs["200"] - runs["100"]
     return runs.pivot(index="seed", columns="rule", values=column)[runs.rule.unique()]
 
 

@@ -94,6 +94,16 @@ assert ess_of(400, 0.5, 0) < 5 and ess_of(25, 0.2, 0) < ess_of(25, 0.5, 0) / 2
 assert np.allclose(train(line, 0.1, rng), exact.mean, atol=1e-4)
 assert np.mean(apart) - 5.38 > 4 * stats.sem(apart)
 """,
+    "16": """
+assert bayes_action(outcomes, cost=9) == outcomes[expected.argmin()] and np.isclose(formula, drop)
+closed_form = sd * (z * stats.norm.cdf(z) + stats.norm.pdf(z))
+assert np.all(abs(scores[1:3] - closed_form) < 4 * stats.sem(np.maximum(draws[:, 1:3] - 60, 0)))
+assert abs(joint - exact) < 4 * np.sqrt(exact * (1 - exact) / 4000)
+for rival in ("greedy", "the best ε-greedy"):
+    gain = (agents[rival] - agents["Thompson"])[:4]
+    assert np.all(gain.mean(1) > np.maximum(2000, 2 * stats.sem(gain, 1)))
+assert 130 < lost.mean() < 170
+""",
 }
 
 

@@ -8,6 +8,7 @@ from scipy import ndimage, special
 from bnn_teach._classroom.book.chapter import book_settings
 from bnn_teach._classroom.stills import is_explorer
 from bnn_teach._files import shipped_notebooks
+from bnn_teach.explorers.frame.stage import DRAFT
 
 pytestmark = pytest.mark.classroom
 
@@ -110,14 +111,20 @@ def test_even_spacing_beats_the_network_which_measures_near_an_end(at, seed):
     assert yours < networks and {0, 1, 2, 78, 79, 80} & set(players[1][0])
 
 
-def test_greedy_stays_at_one_peak_and_expected_improvement_moves_on(at):
-    def networks(rule):
-        return [at("16", 2, choices=[(0, 0)] * 10, rule=rule, seed=s)[1][1] for s in range(6)]
+def test_the_game_starts_empty_counts_the_tries_and_names_the_winner(at, built_in_lecture):
+    def read_out():
+        return game._scene.picture(DRAFT) and game._scene._stage()._readout.get_text()
 
-    greedy, improving = networks("greedy"), networks("expected improvement")
-    assert np.median([np.ptp(taken[-4:]) for taken, *_ in greedy]) <= 4  # of 81 candidates
-    assert np.median([np.ptp(taken) for taken, *_ in improving]) > 40
-    assert not any(scores[taken].any() for taken, *_, scores in improving)
+    game = built_in_lecture("16")[1]
+    at("16", 1)
+    assert read_out().startswith("0 of 6")
+    for places, ending in [(np.linspace(-2.5, 2.5, 6), "You win."), (np.zeros(6), "network wins.")]:
+        game.set(choices=[(x, 0) for x in places[:5]])
+        assert read_out().startswith("5 of 6") and "win" not in read_out()
+        game.set(choices=[(x, 0) for x in places])
+        assert read_out().endswith(ending)
+    game.set(seed=7)
+    assert read_out().startswith("0 of 6")
 
 
 def test_the_joint_loss_falls_as_the_coin_becomes_less_known(at):
