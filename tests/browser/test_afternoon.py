@@ -86,7 +86,8 @@ def test_an_afternoon_a_term_and_a_book(tmp_path, browser):
     assert len(chosen) == len(KEPT) + 1
 
     missing = listed(run(try_it, office))
-    assert {"lecture 07", "hw2", "the link to ../appendix/proofs.ipynb"} <= {m[2] for m in missing}
+    dead = {f"the link to ../appendix/{name}.ipynb" for name in ("proofs", "estimators")}
+    assert {"lecture 07", "hw2", *dead} <= {m[2] for m in missing}
     for name, numbers, what in missing:
         if not what.startswith("the link"):  # Those are left for the book to deal with.
 
@@ -95,7 +96,7 @@ def test_an_afternoon_a_term_and_a_book(tmp_path, browser):
                     cell.source = re.sub(r"(?i)(lectures?|homework|hw)\s*\d+", "Part", cell.source)
 
             edit(own / name, reword)
-    assert [m[2] for m in listed(run(try_it, office))] == ["the link to ../appendix/proofs.ipynb"]
+    assert {m[2] for m in listed(run(try_it, office))} == dead
 
     def hand_out_and_start(command):
         run(pack, office)
@@ -120,7 +121,7 @@ def test_an_afternoon_a_term_and_a_book(tmp_path, browser):
     assert json.loads((mine / ".bnn-teach.json").read_bytes())["source"].endswith("stats301.zip")
 
     missing = {m[2] for m in listed(run(make_book, office))}
-    assert missing == {"lecture 02", "the link to ../appendix/proofs.ipynb"}
+    assert missing == {"lecture 02", *dead}
     book = office / "book"
     pages = {p.name: BeautifulSoup(p.read_bytes(), "html.parser") for p in book.glob("*.html")}
     assert len(pages) == len(list(own.glob("lectures/*.ipynb"))) + 1

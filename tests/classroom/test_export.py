@@ -82,7 +82,7 @@ def test_every_lecture_gets_a_page_with_all_its_pictures_and_no_dead_link(tmp_pa
 
 def test_the_notebooks_of_a_book_can_be_listed_without_making_it():
     lectures = sorted((shipped_notebooks() / "lectures").glob("*.ipynb"))
-    assert notebooks()[:-2] == notebooks([shipped_notebooks()]) == lectures
+    assert notebooks()[:-3] == notebooks([shipped_notebooks()]) == lectures
     assert [path.stem for path in notebooks()[-3:]] == ["estimators", "proofs", "glossary"]
     assert notebooks([lectures[1], lectures[0], lectures[1]]) == [lectures[1], lectures[0]]
 
