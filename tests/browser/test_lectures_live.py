@@ -61,6 +61,15 @@ def changes_the_picture(panel, moves):
     return False
 
 
+def make_two_tries(panel):
+    """A game starts empty, and some of its controls matter only once it has begun."""
+    if panel.root.locator("[aria-live=polite]").text_content().startswith("0 of"):
+        for across in (0.15, 0.3):
+            panel.page.mouse.click(*place(panel.image, across))
+            panel.rest()
+        assert panel.root.locator("[aria-live=polite]").text_content().startswith("2 of")
+
+
 def check_every_slide(notebook, path):
     """Teach the whole lecture from a clicker, and press keys that would edit it on every slide."""
     for index in notebook.explorer_cells():  # The end of a training replaces a stored picture.
@@ -114,6 +123,7 @@ def test_every_slide_shows_and_every_control_changes_its_picture(lab, browser, n
             assert panel.root.evaluate(CUT_OFF) == []
             if panel.root.get_by_role("button", name="Resample").count():
                 assert changes_the_picture(panel, [partial(panel.press, "Resample")])
+            make_two_tries(panel)
             for thing in [*panel.markers.all()[:1], *panel.root.locator(".bnn-pad").all()]:
                 x, y = place(thing)
                 assert changes_the_picture(

@@ -20,10 +20,10 @@ def count_in(number):
 
 
 FACTORIES = [name for name in explorers.__all__ if name.islower()]
-# From lecture 13 on, the notebooks build their own.
+# These notebooks build their own.
 IN_LECTURES = [
     pytest.param(f"{number}-{index}", marks=pytest.mark.classroom)
-    for number in range(13, 17)
+    for number in ("09", "13", "14", "15", "16")
     for index in range(count_in(number))
 ]
 

@@ -22,7 +22,7 @@ def at(built_in_lecture):
     return result
 
 
-@pytest.mark.parametrize("number", ["13", "14", "15", "16"])
+@pytest.mark.parametrize("number", ["09", "13", "14", "15", "16"])
 def test_each_try_can_be_reached(built_in_lecture, number):
     path = next(shipped_notebooks().glob(f"lectures/{number}_*.ipynb"))
     cells = [c for c in nbformat.read(path, 4).cells if any(map(is_explorer, c.get("outputs", [])))]
