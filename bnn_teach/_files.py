@@ -13,6 +13,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+PACKAGE = Path(__file__).resolve().parent
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -161,8 +163,7 @@ def _unwrap(text: str) -> str:
 
 def shipped_notebooks() -> Path:
     """The folder that holds lectures/ and homework/: in the wheel, or else in the checkout."""
-    package = Path(__file__).resolve().parent
-    for folder in (package / "notebooks", package.parent / "notebooks"):
+    for folder in (PACKAGE / "notebooks", PACKAGE.parent / "notebooks"):
         if (folder / "lectures").is_dir():
             return folder
-    raise FileNotFoundError(f"The notebooks are missing from {package}. Install bnn-teach again.")
+    raise FileNotFoundError(f"The notebooks are missing from {PACKAGE}. Install bnn-teach again.")

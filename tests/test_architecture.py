@@ -39,7 +39,7 @@ NAMES = {file: [PUBLIC.get(name, name) for name in imports(path)] for file, path
 def file_of(name):
     while name not in FILES and f"{name}.__init__" not in FILES:
         name = name.rpartition(".")[0]
-        assert name != "bnn_teach", "import the name itself, so that its home can be seen"
+        assert "." in name, "import the name itself, so that its home can be seen"
     return name if name in FILES else f"{name}.__init__"
 
 

@@ -7,8 +7,7 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 
-import bnn_teach
-from bnn_teach._files import digest, file_hash, write
+from bnn_teach._files import PACKAGE, digest, file_hash, write
 
 from .running.job import Outcome
 
@@ -48,5 +47,5 @@ def contents_digest(paths: Iterable[str]) -> str:
 def libraries_digest() -> str:
     """It changes when a library is installed, or this package is edited."""
     installed = sorted(path.name for folder in sys.path for path in Path(folder).glob("*-info"))
-    sources = [str(path) for path in Path(bnn_teach.__file__).parent.rglob("*.py")]
+    sources = [str(path) for path in PACKAGE.rglob("*.py")]
     return digest([sys.version, installed, contents_digest(sources)])

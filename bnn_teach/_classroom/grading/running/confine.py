@@ -14,7 +14,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-import bnn_teach
+from bnn_teach._files import PACKAGE
 
 LANDLOCK = 6  # the latest version of its interface that is used here
 CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446  # its system calls, on every processor
@@ -35,7 +35,7 @@ def installation() -> list[Path]:
     roots = ("/", "/usr", "/usr/local", sys.prefix, sys.base_prefix)
     paths = [Path(root, part) for root in roots for part in PARTS]
     paths += [Path(p) for p in sys.path if p and any(Path(p).glob("*.dist-info"))]
-    paths += map(Path, [*bnn_teach.__path__, *site.getsitepackages(), *SYSTEM])
+    paths += map(Path, [PACKAGE, *site.getsitepackages(), *SYSTEM])
     return [path.resolve() for path in paths if os.path.exists(path)]  # noqa: PTH110
 
 

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import bnn_teach
+from bnn_teach._files import PACKAGE
 
 from .job import Job, MachineFault, Outcome, Step
 
@@ -44,7 +44,8 @@ def prove_confinement(run: Callable[[Job], list[Outcome]], private: list[Path]) 
 
 def _attempts(bait: Path, private: list[Path], address: object) -> list[tuple[str, str, str]]:
     """A power, what to call this use of it, and the code."""
-    (read, change), file, package = ESSENTIAL, repr(str(bait)), repr(bnn_teach.__file__)
+    read, change = ESSENTIAL
+    file, package = repr(str(bait)), repr(str(PACKAGE / "__init__.py"))
     beside = "which lies among Python's libraries: move it"
     mode = f"os.chmod({file}, 0o666)\nif os.stat({file}).st_mode & 1: raise OSError"
     return [
