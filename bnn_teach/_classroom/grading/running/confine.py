@@ -35,7 +35,7 @@ def installation() -> list[Path]:
     roots = ("/", "/usr", "/usr/local", sys.prefix, sys.base_prefix)
     paths = [Path(root, part) for root in roots for part in PARTS]
     paths += [Path(p) for p in sys.path if p and any(Path(p).glob("*.dist-info"))]
-    paths += map(Path, [PACKAGE, *site.getsitepackages(), *SYSTEM])
+    paths += [PACKAGE, *map(Path, [*site.getsitepackages(), *SYSTEM])]
     return [path.resolve() for path in paths if os.path.exists(path)]  # noqa: PTH110
 
 
