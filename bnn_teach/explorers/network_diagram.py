@@ -10,12 +10,13 @@ from matplotlib.collections import LineCollection, PolyCollection
 from numpy.typing import NDArray
 
 from bnn_teach import BNN, Gaussian, fit_collapsed, fit_vi, plots
+from bnn_teach._fits.collapsed import LEAST_ESS
 from bnn_teach._fits.states import states_of
 from bnn_teach.explorers.drawing import scale_sliders, sd_band, sd_edges
 from bnn_teach.explorers.frame import Control, Explorer, Points, Resample, Slider, Toggle
 from bnn_teach.gaussian import Layerwise
 
-STEPS, NETWORKS, LEAST_ESS = 3000, 200, 30
+STEPS, NETWORKS = 3000, 200
 GRID = np.linspace(-4, 4, 61)
 _X = np.array([-2.2, -1.9, -1.6, -1.3, -1.0, 1.0, 1.3, 1.6, 1.9, 2.2])
 DATA = np.column_stack([_X, [1.0, 0.7, 0.1, -0.6, -0.9, 0.9, 0.6, 0.0, -0.7, -0.9]])
