@@ -20,7 +20,7 @@ from tqdm import tqdm
 
 from bnn_teach._classroom.book.chapter import Chapter, book_settings
 from bnn_teach._classroom.stills import VIEW, is_explorer
-from bnn_teach._files import digest
+from bnn_teach._files import PACKAGE, digest
 from bnn_teach.explorers.frame.explorer import FINISH_VARIABLE
 
 _SETTINGS = {FINISH_VARIABLE: "1", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
@@ -30,8 +30,7 @@ _MOST_KERNELS = 4
 
 def run_all(chapters: list[Chapter], out: Path) -> None:
     """Give each chapter fresh outputs and its recordings. The notebooks' files are not changed."""
-    package = Path(__file__).parents[2]
-    sources = digest([path.read_text(encoding="utf-8") for path in sorted(package.rglob("*.py"))])
+    sources = digest([path.read_text(encoding="utf-8") for path in sorted(PACKAGE.rglob("*.py"))])
     cells = sum(c.cell_type == "code" for chapter in chapters for c in chapter.notebook.cells)
     with (
         tqdm(total=cells, desc="Making frames", unit="cell", smoothing=0) as bar,
