@@ -61,4 +61,7 @@ def test_a_move_rewrites_only_its_own_control_and_leaves_the_tabs_icon(lab, brow
         panel.root.evaluate(WATCH)
         drag(panel.controls.first, 0.9)
         assert panel.rest() != before
-        assert set(notebook.page.evaluate("window.rewritten")) == {"the slider", "bnn-picture"}
+        rewritten = set(notebook.page.evaluate("window.rewritten"))
+        assert rewritten == {"the slider", "bnn-picture", "bnn-spoken"}
+        value = panel.controls.first.locator(".bnn-readout")
+        assert value.evaluate("node => getComputedStyle(node).clipPath") == "none"  # it is seen

@@ -292,7 +292,7 @@ export function mount(parent, spec, source) {
   const footer = make(body, "div", "bnn-footer"), buttons = make(footer, "span", "bnn-buttons");
   const status = make(footer, "span", "bnn-status", { role: "status" });
   // The picture has these words as pixels. Here they are for a screen reader.
-  const readout = make(stage, "p", "bnn-readout", { ariaLive: "polite" });
+  const spoken = make(stage, "p", "bnn-spoken", { ariaLive: "polite" });
   const error = make(root, "div", "bnn-error", { role: "alert", hidden: true });
   const defaults = Object.fromEntries(spec.controls.map((c) => [c.name, c.value]));
   const areas = [], rows = new Map(), closing = new AbortController();
@@ -345,7 +345,7 @@ export function mount(parent, spec, source) {
     show(frame) {
       ui.frame = frame;
       image.src = frame.url;
-      refresh(readout, { textContent: frame.readout ?? "" });
+      refresh(spoken, { textContent: frame.readout ?? "" });
       for (const area of areas.filter((area) => frame.panels?.[area.panel])) {
         area.axes = frame.panels[area.panel];
         const [left, bottom, width, height] = area.axes.box.map((share) => `${100 * share}%`);
