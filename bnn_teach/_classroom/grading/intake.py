@@ -218,7 +218,8 @@ class Intake:
             doubt = asked.get(_content(its)) if its else None
             row[CONFIRM] = f"{doubt[0].upper()}{doubt[1:]}. Keep it?" if doubt else ""
         versions, version = self.record.asked, self.sheet.version
-        topics = {_topic(d): self.now.get(d.who, {}).get(d.about, NOWHERE) for d in doubts}
+        last = {who: history.shown for who, history in self.record.histories.items()} | self.now
+        topics = {_topic(d): last.get(d.who, {}).get(d.about, NOWHERE) for d in doubts}
         if self.is_old or self.sheet.has_changed or versions.get(version, {}) != topics:
             versions[version := max([version, *versions]) + 1] = topics
         self.record.save(self.folder.path)  # before anything that is derived from it

@@ -179,6 +179,15 @@ def test_a_mark_for_an_exercise_that_has_gone_is_asked_about(course):
     assert "essay, 3: the master has no such exercise now" in course.grade().out
 
 
+def test_a_yes_for_a_group_that_is_not_there_lets_none_of_its_members_off(course):
+    course.add("Red,,penalty,10%,")
+    course.grade()
+    course.groups = "1,Blue\n2,Blue\n"
+    course.grade()
+    course.say_yes("Red is not in this download")
+    assert "penalty (Red is not in this download)" in course.grade().rows[BOB]["status"]
+
+
 def test_a_groups_decision_is_asked_about_when_its_people_change(course):
     course.add("Red,,essay,4,", "Red,,penalty,3,")
     assert course.grade().upload == ["11", "11", ""]
