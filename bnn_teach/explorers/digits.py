@@ -88,9 +88,7 @@ def rotate_digit(fits: Fits | None = None, x: Any = None, y: Any = None) -> Expl
         reading = _class_bars(classes, prediction, at)
         aleatoric, total = prediction.aleatoric_entropy, prediction.entropy
         plots.band(entropy, _ANGLES, 0, aleatoric, color=plots.NOISE, alpha=0.6, label="aleatoric")
-        plots.band(
-            entropy, _ANGLES, aleatoric, total, color=plots.ACCENT, alpha=0.8, label="epistemic"
-        )
+        plots.band(entropy, _ANGLES, aleatoric, total, alpha=0.8, label="epistemic")
         entropy.plot([_ANGLES[at]] * 2, [0, 2.35], color=plots.DATA, linewidth=1.5)
         return f"label {y[image]}, {reading}"
 

@@ -236,7 +236,7 @@ def noise_and_ignorance() -> Explorer:
         x, y, mean, epistemic = estimate
         total = np.hypot(epistemic, noise_sd)
         plots.points(fit, x, y, markersize=5 if len(x) <= 60 else 2, zorder=3, label="examples")
-        sd_band(fit, HEIGHTS, mean, total, 1.96, color=plots.NOISE)
+        sd_band(fit, HEIGHTS, mean, total, 1.96, color=plots.NOISE, alpha=0.45)
         sd_band(fit, HEIGHTS, mean, epistemic, 1.96, alpha=0.35)
         fit.plot(HEIGHTS, mean, color=plots.POSTERIOR)
         split.plot(HEIGHTS, epistemic, color=plots.POSTERIOR, label="epistemic")
