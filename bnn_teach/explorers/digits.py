@@ -102,7 +102,7 @@ def rotate_digit(fits: Fits | None = None, x: Any = None, y: Any = None) -> Expl
 
 def draw_digit(fits: Fits | None = None) -> Explorer:
     """Write a digit of your own, or anything else, and see how the networks classify it."""
-    fits, _, _ = _checked(fits, None, None)
+    fits, x, _ = _checked(fits, None, None)
 
     def compute(ink: Array, centre: bool, way: str) -> tuple[Array, ClassPrediction | None]:
         if not ink.any():
@@ -111,7 +111,7 @@ def draw_digit(fits: Fits | None = None) -> Explorer:
         return image, _predict(fits[way], image, samples=60)
 
     def setup(axes: list[Axes]) -> None:
-        for ax, title in zip(axes, ["Draw here", "The input"], strict=False):
+        for ax, title in zip(axes, ["Press Clear, and draw here", "The input"], strict=False):
             _image_axes(ax, columns=1, rows=1)
             ax.set_title(title)
         _class_axes(axes[2])
@@ -125,7 +125,7 @@ def draw_digit(fits: Fits | None = None) -> Explorer:
         return _class_bars(axes[2], result[1], 0)
 
     controls: list[Control] = [
-        Pad("ink", "Your drawing", size=_SIDE),
+        Pad("ink", "Your drawing", x[2].reshape(_SIDE, _SIDE), size=_SIDE),
         Toggle("centre", "Centre and resize it", True),
         _which(fits),
     ]
