@@ -185,7 +185,7 @@ def prior_overfitting() -> Explorer:
         for progress in _train(_model(prior_sd, noise_sd), x, y, way, steps, seed, **tuning):
             yield partial(progress)  # the frame calls a partial, but not a cached function
 
-    def setup(axes: list[Axes]) -> None:
+    def setup(axes: list[Axes], steps: int) -> None:
         fit, objective, scales = axes
         _function_axes(fit)
         plots.points(fit, x, y, label="data")
@@ -194,18 +194,18 @@ def prior_overfitting() -> Explorer:
         scales.set(ylim=(-2.3, 0.7), xlabel="step", ylabel="sd")
         scales.set_yticks([-2, -1, 0], ["0.01", "0.1", "1"])
         for ax in (objective, scales):
-            ax.set(xlim=(0, _MOST_STEPS), xticks=range(0, _MOST_STEPS + 1, 200))
+            ax.set(xlim=(0, steps))
 
     def draw(axes: list[Axes], result: _Progress, noise_sd: float) -> str:
         fit, objective, scales = axes
         history = result.history or {}
-        objective.plot(history["objective"], color=plots.DATA, linewidth=1)
-        low = reach(-1.1 * np.median(history["objective"][-10:]), 30)
-        objective.set_ylim(-low, low / 2)
+        objective.plot(history["objective"], color=plots.DATA)
+        low = reach(-1.1 * np.median(history["objective"][-10:]), 20)
+        objective.set_ylim(-low, low / 4)
         last_layer = history["prior_sd"][:, -1]
         noise = history.get("noise_sd", np.full(len(last_layer), noise_sd))
         scales.plot(np.log10(last_layer), color=plots.PRIOR, label="last layer's prior sd")
-        scales.plot(np.log10(noise), color=plots.NOISE, label="noise sd")
+        scales.plot(np.log10(noise), "--", color=plots.MUTED, label="noise sd")
         if not (result.posterior and result.test):
             _show(fit, result.prior, plots.PRIOR, "prior")
             return "tuning the prior …"

@@ -105,7 +105,7 @@ def best_hyperparameters() -> Explorer:
 
 _RUNS = 5
 _MOST_SAMPLES = 3000
-_PLANE = np.array([[-1.5, -2.5], [3, 1.5]])  # two corners of the panel round the posterior
+_PLANE = np.array([[0.2, -1.9], [2.2, 0.3]])  # two corners of the panel round the posterior
 _PRIOR_SHARES = {"prior": 1.0, "vi": 0.0, "mixed": PRIOR_SHARE}
 
 
@@ -157,14 +157,14 @@ def importance_sampling(formula: formulas.Formula | None = None) -> Explorer:
         floored = np.where(importance == 0, 1e-300, importance)
         so_far = np.cumsum(np.abs(floored), axis=1)
         running = np.cumsum(floored * scores, axis=1) / so_far * so_far[:, -1:]
-        gaussians = {"prior": prior, "posterior": posterior, "mean-field q": q}
+        gaussians = {"posterior": posterior} | ({"mean-field q": q} if share < 1 else {})
         exact = surface.gradient(prior_sd, noise_sd)[0]
         return _Weighted(gaussians, weights[0], importance, running, exact, verdict)
 
     def setup(axes: list[Axes]) -> None:
         plane, error = axes
         plane.set(xlim=_PLANE[:, 0], ylim=_PLANE[:, 1], xlabel="slope", ylabel="bias")
-        plane.set_title("One run: area shows importance")
+        plane.set_title("Near the posterior: area shows importance")
         error.axhline(0, color=plots.TRUTH, linewidth=1.5)
         error.set(xscale="log", xlim=(1, _MOST_SAMPLES))
         error.set_yscale("asinh", linear_width=1)
@@ -179,14 +179,14 @@ def importance_sampling(formula: formulas.Formula | None = None) -> Explorer:
         importance, colour = result.importance[0], plots.COLOURS["proposal"]
         # Beyond the panel, only a sample that has some importance is worth a mark.
         near = np.all(result.weights == result.weights.clip(*_PLANE), axis=1)
-        plots.points(plane, *result.weights[near].T, color="#999999", markersize=2, zorder=1)
+        plots.points(plane, *result.weights[near].T, color="#999999", markersize=3, zorder=1)
         heavy = np.argsort(importance)[-60:]
         heavy = heavy[near[heavy] | (importance[heavy] > 0.01)]
-        sizes = 900 * importance[heavy].clip(0, 1)
+        sizes = 2000 * importance[heavy].clip(0, 1)
         slopes, biases = result.weights[heavy].T
-        plane.scatter(slopes, biases, sizes, colour, alpha=0.6, linewidths=0)
-        shades = plots.PRIOR, plots.POSTERIOR, plots.APPROXIMATION
-        for (label, gaussian), shade in zip(result.gaussians.items(), shades, strict=True):
+        plane.scatter(slopes, biases, sizes, colour, alpha=0.6, edgecolors="white")
+        shades = plots.POSTERIOR, plots.APPROXIMATION
+        for (label, gaussian), shade in zip(result.gaussians.items(), shades, strict=False):
             plots.ellipse(plane, gaussian.mean, gaussian.covariance, color=shade, label=label)
         used = np.unique(np.geomspace(1, samples, 150).round().astype(int))
         errors = result.running[:, used - 1] - result.exact

@@ -92,6 +92,7 @@ def lost_correlation() -> Explorer:
 
 
 _ARROWS = 6
+_ARROW_LENGTH = 0.85  # in powers of ten
 _PROPOSAL_STEPS = 120
 
 
@@ -171,15 +172,13 @@ def estimator_arrows() -> Explorer:
         colour = plots.APPROXIMATION
         for ax, relief, exact in zip(axes, result.reliefs, result.exact, strict=True):
             relief.draw(ax)
-            tip = here + 0.47 * _direction(exact)
-            plots.arrow(ax, here, tip, color=plots.TRUTH, linewidth=3, zorder=3)
-            path = [
-                point for g in result.estimates for point in (here, here + 0.34 * _direction(g))
-            ]
-            rays = np.reshape(path, (-1, 2)).T
-            ax.plot(*rays, "o-", color=colour, lw=1.3, ms=5, zorder=4, label="six estimates")
+            tip = here + _ARROW_LENGTH * _direction(exact)
+            plots.arrow(ax, here, tip, color=plots.TRUTH, lw=5, mutation_scale=30, zorder=3)
+            tips = [here + 0.75 * _ARROW_LENGTH * _direction(g) for g in result.estimates]
+            rays = np.reshape([(here, tip) for tip in tips], (-1, 2)).T
+            ax.plot(*rays, "o-", color=colour, lw=2, ms=9, zorder=4, label="six estimates")
             plots.points(ax, *here)
-        axes[0].plot([], [], color=plots.TRUTH, linewidth=3, label="exact gradient in that panel")
+        axes[0].plot([], [], color=plots.TRUTH, linewidth=5, label="exact gradient in that panel")
         first = "evidence ({:+.1f}, {:+.1f});  its own objective ({:+.1f}, {:+.1f})".format(
             *np.concatenate(result.exact)
         )
