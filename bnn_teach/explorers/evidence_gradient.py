@@ -127,7 +127,7 @@ def importance_sampling(formula: formulas.Formula | None = None) -> Explorer:
     design, surface = linear.design(x), Surface.of(x, y)
 
     def right(log_likelihood: NDArray, log_prior: NDArray, log_proposal: NDArray) -> NDArray:
-        return normalise(log_likelihood + log_prior - log_proposal)
+        return softmax(log_likelihood + log_prior - log_proposal)
 
     normalised = formulas.Editable(formula, right, lambda numbers: (*numbers(3, 7),), "weights")
 

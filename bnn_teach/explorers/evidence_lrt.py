@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from numpy.random import Generator, default_rng
 from numpy.typing import NDArray
+from scipy.special import softmax
 
 from bnn_teach import BNN, Gaussian, MeanField, linear, plots, proposal as proposals, snis, train
 from bnn_teach._fits.working import WorkingModel
@@ -240,7 +241,7 @@ def noise_proposals(formula: formulas.Formula | None = None) -> Explorer:
     grid = np.linspace(0, 2, 30)
 
     def right(log_likelihood: NDArray, log_ratio: NDArray) -> NDArray:
-        return snis.normalise(log_likelihood + log_ratio)
+        return softmax(log_likelihood + log_ratio, axis=0)
 
     by_point = formulas.Editable(formula, right, lambda numbers: (*numbers(2, 7, 3),), "weights")
 

@@ -115,7 +115,14 @@ def lrt_curves(formula: formulas.Formula | None = None) -> Explorer:
     def trial(numbers: formulas.Numbers) -> tuple[NDArray, MeanField, NDArray]:
         return numbers(5, 4, 2), MeanField(numbers(3, 6), numbers(3, 6)), numbers(5, 4, 6)
 
-    editable = formulas.Editable(formula, layers.lrt_layer, trial, "pre-activations")
+    def by_definition(inputs: NDArray, weights: MeanField, noise: NDArray) -> NDArray:
+        """The judge of a formula is not the package's layer, which a student may have changed."""
+        mean = inputs @ weights.mean[:-1] + weights.mean[-1]
+        variance = np.broadcast_to(weights.variance, weights.mean.shape)
+        return mean + np.sqrt(inputs**2 @ variance[:-1] + variance[-1]) * noise
+
+    right = layers.lrt_layer if formula is None else by_definition
+    editable = formulas.Editable(formula, right, trial, "pre-activations")
 
     def compute(second: float, prior_sd: float, width: int, seed: int) -> TwoWays:
         model = BNN((1, width, 1), prior_sd=(prior_sd, 1.0))

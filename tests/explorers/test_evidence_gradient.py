@@ -67,7 +67,7 @@ def test_less_noise_collapses_the_weights_and_a_narrow_prior_biases_them(at):
 def test_q_alone_raises_the_ess_but_its_weights_have_infinite_variance(at):
     result = at("importance_sampling", proposal="vi")
     assert ess(result.importance).min() > ess(at("importance_sampling").importance).max()
-    _, posterior, q = (np.linalg.inv(each.covariance) for each in result.gaussians.values())
+    posterior, q = (np.linalg.inv(each.covariance) for each in result.gaussians.values())
     assert np.linalg.eigvalsh(2 * posterior - q)[0] < 0  # so posterior^2 / q has no integral
 
 

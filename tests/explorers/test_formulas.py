@@ -4,6 +4,7 @@ import ast
 import inspect
 import linecache
 import re
+import types
 from contextlib import suppress
 from copy import deepcopy
 from functools import cache
@@ -315,3 +316,9 @@ def test_reinforce_with_a_baseline_is_calmer_and_without_its_sd_is_twice_too_lar
 def test_a_formula_that_cannot_be_drawn_says_why_and_where(lecture, edit, message):
     with pytest.raises(ValueError, match=message):
         run(lecture, *edit)
+
+
+def test_a_right_formula_agrees_after_a_student_has_changed_the_packages(monkeypatch):
+    right = types.FunctionType(bt.layers.lrt_layer.__code__, vars(bt.layers))
+    monkeypatch.setattr(bt.layers.lrt_layer, "__code__", (lambda h, q, noise: noise).__code__)
+    assert "your formula agrees" in words(bt.explorers.lrt_curves(right))
