@@ -15,6 +15,7 @@ from bnn_teach import explorers
 from bnn_teach._classroom.book.chapter import book_settings
 from bnn_teach._classroom.stills import is_explorer
 from bnn_teach.explorers.frame.explorer import FINISH_VARIABLE
+from tests.lecture_claims import CLAIMS
 from tools import run_lecture
 
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
@@ -31,80 +32,6 @@ import io as _io
 _heard = _sys.stderr = _io.StringIO()
 """
 REPORT = "assert not _heard.getvalue().strip(), 'shown on stderr: ' + _heard.getvalue()"
-# What a lecture's prose says of its own variables. This runs after its last cell.
-CLAIMS = {
-    "06": """
-assert difference < 1e-9 and abs(ours - theirs) < 4 * data_term.std() * np.sqrt(2 / 400)
-assert np.allclose(pred.sd**2, pred.epistemic_sd**2 + pred.aleatoric_sd**2)
-assert 8.5 < pred.epistemic_sd.min() < pred.epistemic_sd.max() < 15 < 22 < pred.aleatoric_sd[0]
-(shared, shared_error, _), (local, local_error, _) = results["reparam"][-1], results["lrt"][-1]
-assert shared - 4 * shared_error > 10 * (local + 4 * local_error)
-assert idle.sum() > 8 and np.isclose(last.sd[:-1][idle].mean(), precision**-0.5, rtol=0.15)
-for each in (fit, laplace):
-    gains = (scores(each) - scores(flat))[0]
-    assert gains.mean() > 2 * gains.std(ddof=1) / np.sqrt(len(gains))
-assert curves.mean(axis=0).min() < -90 and curves.mean(axis=0).max() > 20
-plain = np.array([elbo(q, scaled.x[:, 0], scaled.y, rng) for _ in range(400)])
-same_q = [bt.MeanField(mean, 2 * log_sd) for mean, log_sd in q]
-fits_data = norm.logpdf(scaled.y, model.forward_lrt(same_q, scaled.x, noise)[..., 0], 0.45)
-packages = fits_data.sum(axis=1).mean() - sum(map(kl, same_q, model.prior))
-assert abs(plain.mean() - packages) < 4 * plain.std() * np.sqrt(2 / 400)
-""",
-    "08": """
-error = np.sqrt((ours.var(axis=0) + theirs.var(axis=0)) / 20)
-assert np.all(np.abs(ours.mean(axis=0) - theirs.mean(axis=0)) < 4 * error)
-assert np.all(np.abs(theirs.mean(axis=0) - pointwise) < 4 * theirs.std(axis=0) / np.sqrt(20))
-covered = [bt.metrics.coverage(fit.predict(x_test), y_test) for fit in fits.values()]
-assert covered[1] < 0.6 and covered[2] > 0.9 and all(fit.kl() < 0.2 for fit in fits.values())
-""",
-    "estimators": """
-assert max(ess_at_20["reparam"], ess_at_20["lrt_joint"]) < 10 < 100 < ess_at_20["lrt_pointwise"]
-assert spread["reparam"] > 3 * spread["score"]
-assert np.all(ess["repaired"] > 500) and np.all(ess["published"] < 200)
-assert means["score"][1] + bars["score"][1] < 0 < means["score"][-1]
-assert np.ptp(means["lrt_pointwise"]) < 1e-9
-""",
-    "09": """
-assert abs(exact - log_evidence(*setting)) < 0.03
-assert np.allclose(grad(log_evidence)(*setting), theirs, atol=0.05)
-assert ess[128][:, 0].mean() < 2 < ess[8][:, 1].mean() < ess[128][:, 1].mean() / 5
-
-
-def wins(scores):
-    gains = np.diff(list(scores.values()), axis=0)
-    return list(gains.mean(axis=1) > 2 * stats.sem(gains, axis=1))
-
-
-assert wins(rescue) == [True, False] and wins(relevance) == wins(transfer) == [True, True]
-assert np.ptp(fits["VI, the ELBO's prior"].predict(crash.x).mean) < 0.2
-epsilon = default_rng(1).standard_normal((20, 2, 50))
-flat, smooth, peak, jagged = (
-    log_evidence(np.log([sd, best[1], noise]), crash.x, crash.y, epsilon)
-    for sd, noise in [(5, 1), (0.5, 0.5), (5, 0.5), (30, 0.5)]
-)
-assert max(flat, smooth) < peak - 20 and 1 < peak - jagged < 8
-*_, (many_rows, _, _) = tune(*table(100, 12, 0)[:2], (21, 1))
-assert many_rows[8:20].max() < 0.5 and many_rows[:8].min() < 0.5 and many_rows.argmax() == 7
-for seed in (0, 1):
-    *_, (few_rows, _, _) = tune(*table(20, 20, seed)[:2], (29, 1))
-    assert few_rows[8:28].max() > 0.5
-assert ess_of(400, 0.5, 0) < 5 and ess_of(25, 0.2, 0) < ess_of(25, 0.5, 0) / 2
-""",
-    "15": """
-assert np.allclose(train(line, 0.1, rng), exact.mean, atol=1e-4)
-assert np.mean(apart) - 5.38 > 4 * stats.sem(apart)
-""",
-    "16": """
-assert bayes_action(outcomes, cost=9) == outcomes[expected.argmin()] and np.isclose(formula, drop)
-closed_form = sd * (z * stats.norm.cdf(z) + stats.norm.pdf(z))
-assert np.all(abs(scores[1:3] - closed_form) < 4 * stats.sem(np.maximum(draws[:, 1:3] - 60, 0)))
-assert abs(joint - exact) < 4 * np.sqrt(exact * (1 - exact) / 4000)
-for rival in ("greedy", "the best ε-greedy"):
-    gain = (agents[rival] - agents["Thompson"])[:4]
-    assert np.all(gain.mean(1) > np.maximum(2000, 2 * stats.sem(gain, 1)))
-assert 130 < lost.mean() < 170
-""",
-}
 
 
 def read(path):
@@ -114,6 +41,14 @@ def read(path):
 def folded_code(cell):
     folded = "".join(re.findall(r"<details>.*?</details>", cell.source, re.DOTALL))
     return re.findall(r"```python\n(.*?)```", folded, re.DOTALL)
+
+
+def with_claims(path, name):
+    cells = read(path).cells
+    for key, claim in CLAIMS.get(name, {}).items():
+        at = max(i for i, c in enumerate(cells) if c.cell_type == "code" and key in c.source)
+        cells.insert(at + 1, new_code_cell(f"exec({claim!r}, dict(globals()))"))
+    return cells
 
 
 def nbval(cells, folder):
@@ -141,8 +76,7 @@ def nbval(cells, folder):
     ids=lambda path: path.stem,
 )
 def test_runs_under_nbval_without_a_warning(path, tmp_path):
-    claims = new_code_cell(CLAIMS.get(path.name[:2], "pass"))
-    run = nbval([*read(path).cells, claims], tmp_path)
+    run = nbval(with_claims(path, path.name[:2]), tmp_path)
     assert run.returncode == 0, run.stdout
     assert "skipped" not in run.stdout.splitlines()[-1]
 
@@ -154,7 +88,7 @@ def test_runs_under_nbval_without_a_warning(path, tmp_path):
 def test_the_other_notebooks_run_too(path, tmp_path):
     if "torch" in path.stem and not (importlib.util.find_spec("torch") or os.environ.get("CI")):
         pytest.skip("the appendix needs the `torch` extra")
-    run = nbval([*read(path).cells, new_code_cell(CLAIMS.get(path.stem, "pass"))], tmp_path)
+    run = nbval(with_claims(path, path.stem), tmp_path)
     assert run.returncode == 0, run.stdout
 
 
