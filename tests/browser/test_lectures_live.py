@@ -61,13 +61,13 @@ def changes_the_picture(panel, moves):
     return False
 
 
-def make_two_tries(panel):
+def make_three_tries(panel):
     """A game starts empty, and some of its controls matter only once it has begun."""
     if panel.root.locator("[aria-live=polite]").text_content().startswith("0 of"):
-        for across in (0.15, 0.3):
+        for across in (0.15, 0.3, 0.3):  # the last is on the one before
             panel.page.mouse.click(*place(panel.image, across))
             panel.rest()
-        assert panel.root.locator("[aria-live=polite]").text_content().startswith("2 of")
+        assert panel.root.locator("[aria-live=polite]").text_content().startswith("3 of")
 
 
 def check_every_slide(notebook, path):
@@ -123,7 +123,7 @@ def test_every_slide_shows_and_every_control_changes_its_picture(lab, browser, n
             assert panel.root.evaluate(CUT_OFF) == []
             if panel.root.get_by_role("button", name="Resample").count():
                 assert changes_the_picture(panel, [partial(panel.press, "Resample")])
-            make_two_tries(panel)
+            make_three_tries(panel)
             for thing in [*panel.markers.all()[:1], *panel.root.locator(".bnn-pad").all()]:
                 x, y = place(thing)
                 assert changes_the_picture(

@@ -187,12 +187,14 @@ function markers(control, ui, read, write, nudge) {
   if (fewest < most) {
     for (const area of areas) {
       area.classList.add("bnn-open");
+      area.classList.toggle("bnn-final", control.final);
       area.onclick = (event) => event.target === area && add(area, shares(event, area));
     }
     adder = ui.button("Add a point", () => add(areas[0], vacancy(areas[0], [0.5, 0.5])));
     ui.button("Remove it", () => remove(areas[0]));
     if (!fewest) ui.button("Clear", () => write([]));
   }
+  if (control.final) ui.hint("Click to add a point.");
   ui.hint(fewest < most ? "Drag a point. Click to add; double-click to remove." : "Drag a ring.");
   return () => {
     const rows = read();

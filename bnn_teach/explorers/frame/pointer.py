@@ -57,6 +57,7 @@ class Points(_OnThePicture):
     classes: names for a third column, which counts them from 0.
     fewest, most: how many points there may be.
     count: the slider that tells the function how many to make. It counts those placed by hand too.
+    final: the mouse cannot move a point once it is placed, so every click adds one, as in a game.
     """
 
     name: str
@@ -68,6 +69,7 @@ class Points(_OnThePicture):
     fewest: int = 0
     most: int = 200
     count: str | None = None
+    final: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.classes, str) or len(self.classes) == 1:

@@ -74,7 +74,7 @@ def _describe(scene: Scene, control: Control) -> dict[str, Any]:
         found["panels"], kind = control.panels, "points"
     if isinstance(control, Points):
         found |= {key: getattr(control, key) for key in ("fewest", "most", "follows", "count")}
-        found["classes"] = list(map(str, control.classes))
+        found |= {"classes": list(map(str, control.classes)), "final": control.final}
     if isinstance(control, Pad):
         found["size"], kind = control.size, "pad"
     return found | {"kind": kind}
