@@ -17,7 +17,7 @@ from bnn_teach.datasets.tables.sources import text_of
 
 
 def columns_for(
-    table: Dataset, prediction: Any, interval: Any, rows: int, mark: str
+    table: Dataset, prediction: Any, estimate: Any, interval: Any, rows: int, mark: str
 ) -> dict[str, list[str]]:
     """The text of each new column, for `rows` rows. `mark` is the decimal mark."""
     if not hasattr(prediction, "outputs") or prediction.outputs.shape[1] != rows:
@@ -34,9 +34,12 @@ def columns_for(
     ends = np.asarray(prediction.interval(0.95) if interval is None else interval, float)
     if ends.shape != (2, rows) or not np.isfinite(ends).all() or np.any(ends[0] > ends[1]):
         raise ValueError(f"interval must be (low, high), each of {rows} finite numbers.")
+    estimate = np.asarray(prediction.mean if estimate is None else estimate, float)
+    if estimate.shape != (rows,):
+        raise ValueError(f"estimate must be {rows} numbers.")
     # Two digits of the half-width say all that is known, however large the value is.
     digits = [max(0, 1 - math.floor(math.log10(w / 2))) if w else 6 for w in ends[1] - ends[0]]
-    values = {title: prediction.mean, "95% interval from": ends[0], "95% interval to": ends[1]}
+    values = {title: estimate, "95% interval from": ends[0], "95% interval to": ends[1]}
     return {
         name: [f"{v:z.{d}f}".replace(".", mark) for v, d in zip(column, digits, strict=True)]
         for name, column in values.items()
@@ -76,12 +79,13 @@ def write(
             raise FileExistsError(f"{path} holds your data. Give the predictions another name.")
         if not path.is_file() or not (
             receipt.read_text("utf-8", "replace") == files.file_hash(path)
+            and next(iter(ours)).replace('"', '""') in path.read_text("utf-8").partition("\n")[0]
             if receipt.exists()
             else _same_but_for_last(len(ours), path, rows, separator)
         ):
             raise FileExistsError(
-                f"{path} holds something else, or predictions that were edited since. "
-                "Rename or delete it, or give another name."
+                f"{path} holds something else, or predictions that were edited since, or those "
+                "of another target. Rename or delete it, or give another name."
             )
     files.write_table(path, rows, separator)
     files.write(receipt, files.file_hash(path) or "")

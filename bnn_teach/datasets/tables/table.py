@@ -49,18 +49,20 @@ class NewRows:
         path: str | os.PathLike[str],
         prediction: Any,
         *,
+        estimate: np.ndarray | None = None,
         interval: tuple[np.ndarray, np.ndarray] | None = None,
         extra: Mapping[str, Sequence[Any]] | None = None,
     ) -> None:
         """Write a CSV file of these rows, as they came, with `fit.predict(self.x)` beside them.
 
+        estimate  numbers to write in place of the model's mean
         interval  (low, high), a 95% interval to write in place of the model's own
         extra     further columns, each with a value for every row of `x`
 
-        Only predictions that nobody has edited are replaced. Any other file gets an error.
+        Only unedited predictions of this target are replaced. Any other file gets an error.
         """
         table, sheet, mark = self._origin
-        ours = predictions.columns_for(table, prediction, interval, len(self.x), mark)
+        ours = predictions.columns_for(table, prediction, estimate, interval, len(self.x), mark)
         path, inputs = Path(path).expanduser(), [sheet.path, table._sheet.path]
         predictions.write(path, sheet, self.lines.tolist(), extra or {}, ours, mark, inputs)
 

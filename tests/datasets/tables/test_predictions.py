@@ -1,6 +1,7 @@
 """From a student's table to a file of predictions, by the API and by lecture 12's template."""
 
 import csv
+import re
 from pathlib import Path
 
 import numpy as np
@@ -137,7 +138,7 @@ def test_two_settings_turn_a_small_workbook_into_predictions(template, frame, ca
     template(FILE="my data.xlsx", TARGET="p")
     said = capsys.readouterr().out
     assert "too few for a conformal interval" in said and "Explorer(" in said
-    result = pd.read_csv("my data_predictions.csv")
+    result = pd.read_csv("my data_p_predictions.csv")
     assert list(result["used for"] == "new") == [False] * 70 + [True] * 10
     assert np.abs(result["predicted p"] - truth).max() < 2
     assert truth.between(result["95% interval from"], result["95% interval to"]).mean() > 0.8
@@ -145,7 +146,7 @@ def test_two_settings_turn_a_small_workbook_into_predictions(template, frame, ca
 
 def test_a_classifier_writes_probabilities_and_keeps_groups_together(template, frame):
     template(FILE=frame, TARGET="kind", GROUP_BY=["site"], reader={"drop": ["Site"]})
-    result = pd.read_csv("table_predictions.csv")
+    result = pd.read_csv("table_kind_predictions.csv")
     assert np.allclose(result["P(=high)"] + result["P(low)"], 1, atol=2e-4)
     assert (result["predicted kind"] == result["kind"]).mean() > 0.8
     assert set(result["predicted kind"]) == {"'=high", "low"}
@@ -160,6 +161,34 @@ def test_too_few_groups_name_the_setting(template, frame):
 def test_a_second_file_is_predicted_and_the_fit_is_saved(template, frame):
     Path("new.csv").write_text("name,x\na,-0.5\nb,0.5\n", encoding="utf-8")
     template(FILE=frame[["x", "p"]], TARGET="p", NEW_FILE="new.csv", SAVE_AS="fit.npz")
-    written = pd.read_csv("new_predictions.csv")["predicted p"].tolist()
+    written = pd.read_csv("new_p_predictions.csv")["predicted p"].tolist()
     assert written == pytest.approx([101_322.5, 101_327.5], abs=0.5)
     assert written == pytest.approx(bt.load("fit.npz").predict([-0.5, 0.5]).mean, abs=0.06)
+
+
+def test_skewed_prices_get_a_log_scale_and_a_second_target_its_own_file(template, capsys):
+    rng = np.random.default_rng(0)
+    size = rng.standard_normal(300)
+    price = np.exp(11 + size + 0.4 * rng.standard_normal(300))
+    houses = pd.DataFrame({"size": size, "price (EUR)": price})
+    template(FILE=houses, TARGET="price")
+    said = capsys.readouterr().out
+    assert "chosen: log" in said and re.search(r"off by \d+,\d00 EUR", said)
+    template(FILE=houses, TARGET="size")
+    result = pd.read_csv("table_price_predictions.csv")
+    assert result["95% interval from"].min() > 0 and Path("table_size_predictions.csv").exists()
+    assert np.mean(np.abs(np.log(result["predicted price"]) - 11 - size) < 0.15) > 0.9
+    inside = result["price (EUR)"].between(result["95% interval from"], result["95% interval to"])
+    assert 0.9 < inside.mean() < 0.995
+
+
+def test_another_targets_predictions_are_kept(read, save, tmp_path):
+    def predict(target):
+        table = read("a,b\n1,2\n2,3\n4,1\n", target)
+        rows, fit = table.read_new(save("a,b\n1,2\n", "new.csv")), bt.BNN((1, 1))
+        prediction = bt.fit_laplace(fit, table.x, table.y, steps=5, warn=False).predict(rows.x)
+        rows.write_predictions(tmp_path / "out.csv", prediction)
+
+    predict("a")
+    with pytest.raises(FileExistsError, match="another target"):
+        predict("b")
