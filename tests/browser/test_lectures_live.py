@@ -79,11 +79,11 @@ def check_every_slide(notebook, path):
     (show, _), press = notebook.slides(), notebook.page.keyboard.press
     assert show.bounding_box() == {"x": 0, "y": 0, **PROJECTOR}
     show.locator("h1").wait_for()
-    live = answers = 0
+    live, answers = set(), 0
     for number in range(1, notebook.slide()["total"] + 1):
         for root in show.locator(".bnn-shown .bnn-explorer").all():
             assert Panel(root).error.is_hidden()
-            live += 1
+            live.add(root.evaluate("root => root.closest('.jp-Cell').dataset.windowedListIndex"))
         for key in ["b", ".", "x", "d", "d", "Enter"]:
             press(key)
         slide = notebook.slide()
@@ -97,7 +97,7 @@ def check_every_slide(notebook, path):
             press("PageDown")
         answers += folds
     assert answers == sum(cell["source"].count("<details>") for cell in content["cells"]) > 0
-    assert live == len(notebook.explorer_cells()) > 0
+    assert len(live) == len(notebook.explorer_cells()) > 0
     press("Escape")
     show.wait_for(state="detached")
     assert notebook.content() == content

@@ -226,3 +226,24 @@ def test_an_explorer_keeps_its_keys_after_tab_but_not_after_a_click(lab, browser
         assert panel.rest() != first
         assert after(notebook, "PageDown") == (2, [])
         assert notebook.content() == content
+
+
+def test_a_picture_stays_with_its_question_and_its_explanation(lab, browser):
+    drawn = "import matplotlib.pyplot as plt\nplt.plot([1, 2])\nplt.show()"
+    with lecture(
+        lab,
+        browser,
+        ("slide", text(lines(12) + "> Will it rise?")),
+        ("subslide", code(drawn)),
+        ("subslide", text("It rises.")),
+        ("subslide", code(drawn)),
+        ("subslide", text(lines(14))),
+    ) as notebook:
+        notebook.run_all()
+        show, _ = notebook.slides()
+        seen = []
+        for _ in range(4):
+            press(notebook, "PageDown")
+            words = notebook.slide()["text"]
+            seen.append(("rise" in words, "Line" in words, show.locator("img:visible").count()))
+        assert seen == [(True, False, 1), (True, False, 1), (False, False, 1), (False, True, 0)]

@@ -11,6 +11,8 @@
   const kindOf = (cell) => cell.model.getMetadata("slideshow")?.slide_type;
   const isText = (cell) => cell.model.type === "markdown";
   const isFold = (cell) => isText(cell) && /^\s*<details/i.test(cell.model.sharedModel.getSource());
+  const isPicture = (cell) =>
+    cell.model.outputs?.toJSON().some((output) => output.data?.["image/png"]);
   const within = (cells, selector) => cells.flatMap((c) => [...c.node.querySelectorAll(selector)]);
   const foldsOf = (cells) => within(cells.filter(isText), "details");
   const isTyping = () => document.activeElement.matches(":read-write");
@@ -37,6 +39,14 @@
     return slides;
   }
 
+  // The cell before a subslide, if one is a picture and the other its question or its explanation.
+  function companionOf({ cells: [first] }, before) {
+    const last = before?.cells.at(-1);
+    if (!last || kindOf(first) !== "subslide" || isFold(first)) return;
+    const asks = isText(last) && !isFold(last) && /^>/m.test(last.model.sharedModel.getSource());
+    if (isText(first) ? isPicture(last) : asks && isPicture(first)) return last;
+  }
+
   // Whether an arrow key would take the cursor out of its editor.
   function isAtEdge({ activeCell: { editor, model } }, { key, target }) {
     const edge = { ArrowUp: 0, ArrowDown: model.sharedModel.getSource().length }[key];
@@ -54,16 +64,24 @@
   }
 
   // Make a slide as large as fits with its answers unfolded, so that unfolding moves nothing above.
-  function fit(panel, cells) {
+  // Its companion is shown whole if there is room, or else as a bare question, or else not at all.
+  function fit(panel, { cells, companion }) {
     const page = panel.content.outerNode, { scrollTop } = page, wide = within(cells, WIDE);
     const closed = foldsOf(cells).filter((fold) => !fold.open);
     const fits = () =>
       page.scrollHeight <= page.clientHeight &&
       wide.every((e) => e.scrollWidth <= e.clientWidth + 1);
+    const shrink = () => {
+      for (let size = 100; size >= SMALLEST; size -= 2) {
+        panel.node.style.setProperty("--bnn-scale", size / 100);
+        if (fits()) return true;
+      }
+    };
     for (const fold of closed) fold.open = true;
-    for (let size = 100; size >= SMALLEST; size -= 2) {
-      panel.node.style.setProperty("--bnn-scale", size / 100);
-      if (fits()) break;
+    for (const form of companion ? ["whole", "question", "none"] : ["none"]) {
+      companion?.toggleClass("bnn-shown", form !== "none");
+      companion?.toggleClass("bnn-question", form === "question");
+      if (shrink()) break;
     }
     for (const fold of closed) fold.open = false;
     page.scrollTop = scrollTop;
@@ -73,7 +91,7 @@
     const notebook = panel.content, page = notebook.outerNode, config = notebook.notebookConfig;
     const ending = new AbortController();
     const sizes = new ResizeObserver(() =>
-      requestAnimationFrame(() => ending.signal.aborted || fit(panel, slide.cells))
+      requestAnimationFrame(() => ending.signal.aborted || fit(panel, slide))
     );
     const endIfHidden = () => panel.isVisible || end(); // closed, or left by a link to another
     const around = [...document.querySelectorAll(".lm-Widget")].filter((element) =>
@@ -93,13 +111,14 @@
       const slides = slidesOf(notebook);
       at = Math.max(Math.min(index, slides.length - 1), 0);
       const { cells, kept, question } = slide = slides[at] ?? slide;
+      slide.companion = companionOf(slide, slides[at - 1]);
       for (const cell of notebook.widgets) {
         cell.toggleClass("bnn-shown", cells.includes(cell) || cell === question);
         cell.toggleClass("bnn-question", cell === question);
       }
       for (const fold of foldsOf(cells.slice(kept))) fold.open = unfolded;
       counter.textContent = `${at + 1} / ${slides.length}`;
-      fit(panel, cells);
+      fit(panel, slide);
       sizes.disconnect();
       for (const node of [page, ...cells.map((cell) => cell.node)]) sizes.observe(node);
       if (kept && !unfolded) cells[kept].node.scrollIntoView();
