@@ -29,7 +29,7 @@ def export(
     """Write a page for each notebook into the folder `out`, and return the page of contents.
 
     `sources` are notebooks or folders; with none, the shipped lectures and `APPENDIX`.
-    Without `live`, nothing is run, and a page shows the outputs that its notebook was saved with.
+    Without `live`, a page shows the outputs that its notebook was saved with, if they are finished.
     """
     with tempfile.TemporaryDirectory() as scratch:
         paths = notebooks(sources)
@@ -38,10 +38,10 @@ def export(
             paths = [copy / path.name if path.parent == lectures else path for path in paths]
         chapters = read_chapters(paths)
         _refuse_to_overwrite(out, ["index.html", *(chapter.name for chapter in chapters)])
-        if live:
+        if to_run := chapters if live else _unfinished(chapters):
             from bnn_teach._classroom.book.running import run_all
 
-            run_all(chapters, out)
+            run_all(to_run, out if live else None)
         files = pages.pages(chapters, title, live)
     copy_mathjax(out / FILES)
     for name, content in files.items():
@@ -49,6 +49,14 @@ def export(
     for chapter in chapters if live else []:
         _remove_outdated(out, chapter, set(files))
     return out / "index.html"
+
+
+def _unfinished(chapters: list[Chapter]) -> list[Chapter]:
+    """Those to run again. Code that this user has not run is never run unasked."""
+    found = [chapter for chapter in chapters if chapter.is_unfinished]
+    if others := [chapter.path for chapter in found if not chapter.trusted]:
+        raise ValueError(f"{others[0]} was saved while an explorer trained. Run it, and save it.")
+    return found
 
 
 def _refuse_to_overwrite(out: Path, names: list[str]) -> None:

@@ -12,6 +12,7 @@ from bnn_teach._classroom import cli
 from bnn_teach._classroom.export import export, notebooks
 from bnn_teach._classroom.markdown import to_html
 from bnn_teach._files import shipped_notebooks
+from bnn_teach.explorers import Explorer
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 PROSE = r"""# 01 · Fish & \<chips> for €5
@@ -251,3 +252,29 @@ def test_a_live_book_names_the_cell_that_fails_and_leaves_the_notebook_alone(tmp
     with pytest.raises(ValueError, match="x.ipynb, cell 2: ZeroDivisionError"):
         export(tmp_path / "out", [path], live=True)
     assert path.read_bytes() == before
+
+
+TRAINS = """
+from bnn_teach.explorers import Explorer
+
+def train():
+    yield from range(3)
+
+Explorer(train, lambda ax, step: f"step {step}", [])
+"""
+
+
+def test_a_picture_that_was_saved_in_training_is_finished_for_the_book(tmp_path, monkeypatch):
+    monkeypatch.setenv("JUPYTER_DATA_DIR", str(tmp_path))
+    monkeypatch.setattr("bnn_teach.explorers.frame.scene.Scene.finished", False)
+    early = Explorer(lambda: 1, lambda ax, result: None, [])._still() | {"image/png": "AAAA"}
+    cell = new_code_cell(TRAINS, outputs=[new_output("display_data", early)])
+    path = own(tmp_path, "x.ipynb", cell)
+    with pytest.raises(ValueError, match="saved while an explorer trained"):
+        export(tmp_path / "out", [path])
+    notary = NotebookNotary()
+    with closing(notary.store):
+        notary.sign(nbformat.read(path, 4))
+    page = export(tmp_path / "out", [path]).with_name("x.html")
+    assert "still training" not in page.read_text("utf-8")
+    assert next((tmp_path / "out").rglob("pages/x/*.*")).stat().st_size > 1000

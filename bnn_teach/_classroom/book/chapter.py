@@ -12,6 +12,8 @@ from nbformat import NotebookNode
 from nbformat.sign import NotebookNotary
 
 from bnn_teach._classroom.grading.notebook import read_notebook
+from bnn_teach._classroom.stills import is_explorer
+from bnn_teach.explorers.frame.still import UNFINISHED
 
 FILES = "bnn-teach-files"  # the folder, beside the pages, for all that they load
 
@@ -30,6 +32,12 @@ class Chapter:
     @property
     def folder(self) -> str:
         return f"{FILES}/pages/{self.path.stem}"
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether it was saved while an explorer trained, as one does after its cell has ended."""
+        outputs = (output for cell in self.notebook.cells for output in cell.get("outputs", []))
+        return any(o.data["text/plain"].endswith(UNFINISHED) for o in filter(is_explorer, outputs))
 
     @cached_property
     def trusted(self) -> bool:

@@ -28,15 +28,15 @@ _RECORDER = "__import__('importlib').import_module('bnn_teach.explorers.frame.re
 _MOST_KERNELS = 4
 
 
-def run_all(chapters: list[Chapter], out: Path) -> None:
-    """Give each chapter fresh outputs and its recordings. The notebooks' files are not changed."""
+def run_all(chapters: list[Chapter], out: Path | None) -> None:
+    """Give each chapter fresh outputs, and recordings in `out`. No notebook's file is changed."""
     sources = digest([path.read_text(encoding="utf-8") for path in sorted(PACKAGE.rglob("*.py"))])
     cells = sum(c.cell_type == "code" for chapter in chapters for c in chapter.notebook.cells)
     with (
         tqdm(total=cells, desc="Making frames", unit="cell", smoothing=0) as bar,
         ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_KERNELS)) as pool,
     ):
-        runs = [_Run(chapter, out.absolute(), sources, bar) for chapter in chapters]
+        runs = [_Run(chapter, out and out.absolute(), sources, bar) for chapter in chapters]
         try:
             for done in as_completed([pool.submit(run.execute) for run in runs]):
                 done.result()
@@ -49,7 +49,7 @@ def run_all(chapters: list[Chapter], out: Path) -> None:
 class _Run:
     """After each cell comes one of ours. It is filled in if that cell has shown an explorer."""
 
-    def __init__(self, chapter: Chapter, out: Path, code: str, bar: tqdm) -> None:
+    def __init__(self, chapter: Chapter, out: Path | None, code: str, bar: tqdm) -> None:
         self.chapter, self.out, self.code, self.bar = chapter, out, code, bar
         self.cells, self.number, self.stopped = list(chapter.notebook.cells), 0, False
         self.ours = [new_code_cell() for _ in self.cells]
@@ -109,7 +109,7 @@ class _Run:
             self.bar.update()
 
     def _after(self, cell: NotebookNode, cell_index: int, **_: Any) -> None:
-        if cell_index % 2:
+        if cell_index % 2 or not self.out:
             return
         self.code = digest([self.code, cell.source])
         folder = str(self.out / self.chapter.folder)

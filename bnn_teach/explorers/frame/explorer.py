@@ -19,7 +19,7 @@ from bnn_teach.explorers.frame.live import Live
 from bnn_teach.explorers.frame.pointer import Followed
 from bnn_teach.explorers.frame.scene import Scene
 from bnn_teach.explorers.frame.stage import DRAFT, SHARP, TALLEST, WIDTH, Layout
-from bnn_teach.explorers.frame.still import joined, png, settings, still
+from bnn_teach.explorers.frame.still import UNFINISHED, joined, png, settings, still
 
 VIEW = "application/vnd.jupyter.widget-view+json"
 # Where no one watches (tests, handouts), set this to finish all training before a cell ends.
@@ -225,7 +225,8 @@ class Explorer(Box):
         return data | self._still(), metadata | {"image/png": {"width": WIDTH}}
 
     def _still(self) -> dict[str, str]:
-        return {"text/plain": repr(self), "image/png": png(still(self._scene))}
+        words = repr(self) + ("" if self._scene.finished else f" {UNFINISHED}")
+        return {"text/plain": words, "image/png": png(still(self._scene))}
 
 
 def _pass_on(explorer: "weakref.ref[Explorer]", name: str, change: Any) -> None:

@@ -12,6 +12,7 @@ from bnn_teach.explorers.frame.pointer import Followed, Hand
 from bnn_teach.explorers.frame.scene import Scene
 from bnn_teach.explorers.frame.stage import SHARP
 
+UNFINISHED = "(still training)"
 _GAP = "     "
 
 
@@ -33,7 +34,7 @@ def still(scene: Scene, scale: int = SHARP) -> Image.Image:
     typeface = Path(mpl.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
     font = ImageFont.truetype(io.BytesIO(typeface.read_bytes()), 13 * scale)
     lines: list[str] = []
-    for phrase in settings(scene) + ([] if scene.finished else ["(still training)"]):
+    for phrase in settings(scene) + ([] if scene.finished else [UNFINISHED]):
         if lines and font.getlength(lines[-1] + _GAP + phrase) < 0.97 * picture.width:
             lines[-1] += _GAP + phrase
         else:
