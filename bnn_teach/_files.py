@@ -57,16 +57,17 @@ def write_table(
     write(path, "\ufeff" * mark + text.getvalue())
 
 
-def as_text(cell: str) -> str:
+def as_text(cell: str, delimiter: str = ",") -> str:
     """An apostrophe stops a spreadsheet from running a cell as a formula."""
     if re.fullmatch(r"-|[-+][$€£]?[\d.,]+([eE][-+]?\d+)?%?", cell.strip()):
         return cell
-    # After a semicolon too: that is where Excel starts a new cell in much of Europe.
-    return re.sub(r"(^|[;\t])(?=\s*[=+@-])", r"\1'", cell)
+    # After another separator too: a spreadsheet that expects that one starts a new cell there.
+    others = ";\t" if delimiter == "," else ";\t,"
+    return re.sub(rf'(^|[{others}])(?=[\s"]*[=+@-])', r"\1'", cell)
 
 
 def from_text(cell: str) -> str:
-    return re.sub(r"(^|[;\t])'(?=\s*[=+@-])", r"\1", cell)
+    return re.sub(r"""(^|[;\t,])'(?=[\s"]*[=+@-])""", r"\1", cell)
 
 
 def digest(value: object) -> str:

@@ -34,7 +34,7 @@ class MarkRow:
             self.table.add_column(title)
         if title == "points" and self.table.delimiter == ";":
             text = text.replace(".", ",")
-        self.cells[self.table.column(title) or 0] = as_text(text)
+        self.cells[self.table.column(title) or 0] = as_text(text, self.table.delimiter)
 
     @property
     def is_empty(self) -> bool:
