@@ -3,7 +3,6 @@
 import math
 import re
 import unicodedata
-import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -19,8 +18,8 @@ from bnn_teach.datasets.tables.sources import tidy
 MAX_CATEGORIES = 50
 UNSAVED = "<formula>"  # stands for a formula that was saved without its value
 CALCULATE = "open the workbook in Excel, let it calculate, and save it"
-DURATION = re.compile(r"(-?\d+ days?,? )?\d+:\d\d:\d\d(\.\d+)?")
-WHOLE = re.compile(r"\d+([.,]00?)?")
+# A clock's two parts, or a date's three. `1-5` and `May` may be categories.
+DATE = re.compile(r"\d:\d\d|\d[-./]\w+[-./]\d|\b\d\d?[.,]? ([^\W\d]{3,} )?\d{4}\b")
 
 
 @dataclass(eq=False)
@@ -33,6 +32,7 @@ class Cells:
     source: Any  # the cells as the user has them
     labels: bool = False  # whether the source itself says that they are categories
     remarks: list[str] = field(default_factory=list)  # for the report, if the column is used
+    na_values: Sequence[str] | None = None  # what the user says stands for a missing value
 
     @cached_property
     def written(self) -> Sequence[str]:
@@ -41,18 +41,13 @@ class Cells:
     @cached_property
     def text(self) -> list[str]:
         tidied = {cell: tidy(cell) for cell in dict.fromkeys(self.written)}
+        if named := set(map(_meaning, self.na_values or ())):
+            tidied = {cell: "" if _meaning(to) in named else to for cell, to in tidied.items()}
         return [tidied[cell] for cell in self.written]
 
     @property
     def filled(self) -> int:
         return self.counts.total()
-
-    @cached_property
-    def serials(self) -> np.ndarray | None:
-        """The values (N,), if they are whole numbers that all differ, as row numbers do."""
-        if len(self.counts) < len(self.lines) or not all(map(WHOLE.fullmatch, self.text)):
-            return None
-        return np.array([float(cell.replace(",", ".")) for cell in self.text])
 
     @cached_property
     def counts(self) -> Counter[str]:
@@ -66,58 +61,51 @@ class Cells:
 
     @cached_property
     def parsed(self) -> dict[str, Number | None]:
-        words = numbers.WORDS_FOR_BLANK
-        return {cell: numbers.parse(cell) for cell in self.counts if cell.lower() not in words}
+        """Each value as a number, or None for a slip. Marks for a missing value are left out."""
+        found = {cell: numbers.parse(cell) for cell in self.counts}
+        marks = {cell for cell, number in found.items() if not number and numbers.is_mark(cell)}
+        are_labels = sum(any(map(str.isalpha, mark)) for mark in marks) > 2
+        return {cell: n for cell, n in found.items() if are_labels or cell not in marks}
 
     @cached_property
     def are_numbers(self) -> bool:
-        """Mostly numbers: the odd word among them is then a slip to report, not a category."""
-        votes = [self.counts[v] * (1 if number else -1) for v, number in self.parsed.items()]
-        return bool(votes) and sum(votes) >= 0
+        """Most cells are numbers, or most different values: a word is then never a category."""
+        found = [self.counts[cell] for cell, number in self.parsed.items() if number]
+        return 2 * sum(found) >= self.filled > 0 or 2 * len(found) > len(self.counts)
+
+    def amounts(self, mark: str) -> np.ndarray:
+        """The numbers (N,), with this decimal mark where they leave it open, and NaN for others."""
+        found = {cell: number for cell, number in self.parsed.items() if number}
+        read = {c: n.point if (n.mark or mark) == "." else n.comma for c, n in found.items()}
+        return np.array([read.get(cell, np.nan) for cell in self.text], float)
+
+    def lone_word(self, i: int) -> str:
+        """The text of a cell, if it is no number and no other cell has it."""
+        word = self.text[i]
+        return word if self.counts[word] == 1 and not self.parsed.get(word) else ""
 
     @cached_property
     def blanks(self) -> set[str]:
         """What is written in place of a value, such as NA."""
         return set(self.text).difference(self.counts, [""])
 
-    def check(self, notes: list[str]) -> None:
+    def check(self, notes: list[str], as_numbers: bool) -> None:
         """Before the column is used, say what its cells do not show."""
-        if self.unsaved:
+        if UNSAVED in self.counts:
             raise self.error(UNSAVED, f"was saved without its value: {CALCULATE}.")
         notes += self.remarks
-        if errors := sorted(cell for cell in self.blanks if cell.lower() in numbers.ERRORS):
-            lines = self.lines[[cell in errors for cell in self.text]].tolist()
-            notes.append(
-                f"In {self.name!r}, read {', '.join(errors)} as missing ({on_lines(lines)})."
-            )
-
-    @property
-    def unsaved(self) -> int:
-        return self.counts[UNSAVED]
+        marks = {cell for cell in self.blanks if cell.lower() in numbers.ERRORS}
+        if marks := marks.union(self.counts.keys() - self.parsed.keys() if as_numbers else ()):
+            lines = on_lines(self.lines[[cell in marks for cell in self.text]])
+            notes.append(f"In {self.name!r}, read {', '.join(sorted(marks))} as missing ({lines}).")
 
     @property
     def in_percent(self) -> bool:
         return any(number.unit == "%" for number in self.parsed.values() if number)
 
     def are_dates(self) -> bool:
-        # pandas would take `1-5` or `May` for a date too, so ask for three parts, or a clock's two.
         sample = [cell for cell, _ in self.counts.most_common(100)]
-        long = [c for c in sample if ":" in c or len(re.findall(r"\d+|[^\W\d]{3,}", c)) > 2]
-        if len(long) <= len(sample) / 2:
-            return False
-        if all(map(DURATION.fullmatch, long)):
-            return True
-        import pandas as pd  # here, because it is slow to import
-
-        with warnings.catch_warnings(action="ignore"):
-            dates = pd.to_datetime(long, format="mixed", errors="coerce", utc=True)
-        return dates.notna().sum() > len(sample) / 2
-
-    def codes(self) -> list[str]:
-        """The texts among the numbers, if they are too many and too varied to be slips."""
-        odd = [cell for cell, number in self.parsed.items() if number is None]
-        many = len(odd) > 3 and sum(self.counts[cell] for cell in odd) > 0.05 * self.filled
-        return odd if many else []
+        return sum(bool(DATE.search(cell)) for cell in sample) > len(sample) / 2
 
     def as_numbers(self, mark: str | None, likely_mark: str | None) -> tuple[np.ndarray, str]:
         """The values (N,), NaN where blank, and the unit that the cells carry.
@@ -163,18 +151,12 @@ class Cells:
 
     def _value(self, cell: str, mark: str | None, unit: str) -> float:
         number = self.parsed[cell]
-        if number is None and cell == self.text[0] and not any(map(str.isdigit, cell)):
-            raise self.error(
-                cell,
-                "is not a number. Correct it or leave it empty. If this line gives units, "
-                f"move them into the header, as in '{self.name} ({cell[:60]})'.",
-            )
         if number is None:
             option = "categorical" if len(self.counts) <= MAX_CATEGORIES else "drop"
             raise self.error(
                 cell,
-                "is not a number. Correct it or leave it empty. If the column holds labels, "
-                f"read the table with {option}=[{self.name!r}].",
+                f"is not a number. If it means 'no value', pass na_values=[{cell!r:.60}]; "
+                f"if the column holds labels, {option}=[{self.name!r}].",
             )
         if mark is None and number.point != number.comma:
             raise self.error(
@@ -193,11 +175,17 @@ class Cells:
         return value
 
 
+def _meaning(cell: str) -> float | str:
+    """-999 and -999.0 are one code."""
+    number = numbers.parse(cell)
+    return (number.point or number.comma or 0.0) if number else loosely(cell)
+
+
 def loosely(word: str) -> str:
     return unicodedata.normalize("NFKC", word).casefold().removesuffix(".")
 
 
-def on_lines(lines: Sequence[int]) -> str:
+def on_lines(lines: Sequence[int] | np.ndarray) -> str:
     """`line 3`, or `lines 3, 5, 8, 9, 12 and 40 more`."""
     more = f" and {len(lines) - 5} more" if len(lines) > 5 else ""
     return f"line{'s' if len(lines) > 1 else ''} {', '.join(map(str, lines[:5]))}{more}"

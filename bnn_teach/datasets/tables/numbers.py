@@ -1,14 +1,12 @@
 """Numbers as people write them: 1234.5, `1,234.5`, `1 234,5`, `12%`, `$3`, `(4.0)`, `5 kg`."""
 
 import re
-from collections.abc import Iterable
 from typing import NamedTuple
 
+# These mean "no value" even among words. Among numbers, `is_mark` knows many more.
 BLANKS = {"", "na", "n/a", "n.a.", "nan", "<na>", "null", "\\n", "?", "-", "--", "–", "—", "."}
 ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}  # Excel's
-BLANKS |= ERRORS
-# Among numbers these mean "no value". Among words they may be categories, as in "none", "some".
-WORDS_FOR_BLANK = {"none", "missing", "unknown", "nil"}
+MARK = re.compile(r"[\W_]{0,3}([^\W\d]\W{0,2}){0,2}|none|missing|unknown|nil", re.I)
 
 # Typeset minus signs, and the full-width forms that East Asian keyboards type.
 TO_ASCII = {0x2212: ord("-"), 0x2013: ord("-")} | {c + 0xFEE0: c for c in range(0x21, 0x7F)}
@@ -55,7 +53,12 @@ class Stored(str):
 
 
 def is_blank(cell: str) -> bool:
-    return cell.lower() in BLANKS
+    return cell.lower() in BLANKS or cell.lower() in ERRORS
+
+
+def is_mark(cell: str) -> bool:
+    """Whether it would mean "no value" among numbers: it has no digit, and two letters at most."""
+    return is_blank(cell) or bool(MARK.fullmatch(cell)) and "∞" not in cell and not parse(cell)
 
 
 def parse(cell: str) -> Number | None:
@@ -87,9 +90,3 @@ def parse(cell: str) -> Number | None:
     if point is None and comma is None:
         return None
     return Number(point, comma, match["before"] or match["symbol"] or match["word"] or "")
-
-
-def agreed_mark(numbers: Iterable[Number | None]) -> str | None:
-    """The decimal mark that some of these cells prove and none contradicts."""
-    marks = {number.mark for number in numbers if number} - {None}
-    return marks.pop() if len(marks) == 1 else None

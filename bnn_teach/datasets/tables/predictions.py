@@ -1,9 +1,7 @@
 """The user's own rows, with predictions beside them, as a CSV file."""
 
-import csv
 import math
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -69,19 +67,19 @@ def write(
     empty = [""] * (len(extra) + len(ours))
     own = zip(sheet.lines, *(column.written for column in sheet.columns), strict=True)
     body = ([*row, *added.get(line, empty)] for line, *row in own)
-    rows = [[_cell(value, mark) for value in row] for row in [header, *body]]
     separator = ";" if sheet.separator == ";" else ","
+    rows = [[_cell(value, mark, separator) for value in row] for row in [header, *body]]
 
     # A header cannot show that a file is ours: the user may have typed results into it since.
     receipt = path.with_name(f".{path.name}.sha256")
     if path.exists():
         if any(other and other.exists() and path.samefile(other) for other in inputs):
             raise FileExistsError(f"{path} holds your data. Give the predictions another name.")
-        if not path.is_file() or not (
-            receipt.read_text("utf-8", "replace") == files.file_hash(path)
-            and next(iter(ours)).replace('"', '""') in path.read_text("utf-8").partition("\n")[0]
-            if receipt.exists()
-            else _same_but_for_last(len(ours), path, rows, separator)
+        noted = receipt.read_text("utf-8", "replace") if receipt.exists() else ""
+        title = next(iter(ours)).replace('"', '""')
+        if (
+            noted != files.file_hash(path)
+            or title not in path.read_text("utf-8").partition("\n")[0]
         ):
             raise FileExistsError(
                 f"{path} holds something else, or predictions that were edited since, or those "
@@ -91,17 +89,8 @@ def write(
     files.write(receipt, files.file_hash(path) or "")
 
 
-def _cell(value: Any, mark: str) -> str:
+def _cell(value: Any, mark: str, separator: str) -> str:
     text = value if isinstance(value, str) else text_of(value)
     if isinstance(text, Stored):
         return "" if text == "nan" else text.replace(".", mark)
-    return files.as_text(text)
-
-
-def _same_but_for_last(count: int, path: Path, rows: list[list[str]], separator: str) -> bool:
-    """Whether the file has this header and these rows, but for `count` columns at the right."""
-    with suppress(ValueError, csv.Error), path.open(encoding="utf-8-sig", newline="") as file:
-        pairs = zip(csv.reader(file, delimiter=separator), rows, strict=True)
-        header, wanted = next(pairs)
-        return header == wanted and all(old[:-count] == new[:-count] for old, new in pairs)
-    return False
+    return files.as_text(text, separator)

@@ -39,6 +39,11 @@ def as_path(source: Any) -> Path:
     return Path(source).expanduser()
 
 
+def is_workbook(path: Path) -> bool:
+    is_named = path.suffix.lower() in (".xlsx", ".xlsm")
+    return is_named and path.is_file() and path.read_bytes()[:2] == b"PK"
+
+
 def decode(path: Path, encoding: str | None, notes: list[str]) -> str:
     text, used = read_csv_text(
         path,
@@ -47,18 +52,16 @@ def decode(path: Path, encoding: str | None, notes: list[str]) -> str:
         if_large=" Save a sample of its rows, or read it with pandas and pass the DataFrame.",
         if_foreign=", or name its encoding, as in encoding='cp1250' or encoding='utf-16-le'",
     )
-    if not used.startswith("utf-8"):
-        note = f"Read the text as {used}."
-        if not encoding and used != "utf-16":
-            note += " If letters look wrong, name the encoding, as in encoding='cp1250'."
-        notes.append(note)
+    if not (encoding or used.startswith("utf")):
+        advice = "If letters look wrong, name the encoding, as in encoding='cp1250'."
+        notes.append(f"Read the text as {used}. {advice}")
     return text
 
 
 def text_rows(file: str, text: str, separator: str) -> Iterator[Row]:
     lines: Iterator[str] = io.StringIO(text, newline=None)
     if separator == " ":
-        lines = (line.strip().removeprefix("# ") + "\n" for line in lines)
+        lines = (line.strip().removeprefix("# ").replace("\t", " ") + "\n" for line in lines)
     for line, cells in csv_rows(file, lines, separator, skipinitialspace=True):
         yield Row(line, [tidy(cell) for cell in cells], cells)
 

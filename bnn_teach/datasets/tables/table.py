@@ -11,24 +11,24 @@ import numpy as np
 
 from bnn_teach.datasets.dataset import Dataset
 from bnn_teach.datasets.tables import predictions
-from bnn_teach.datasets.tables.cells import CALCULATE, MAX_CATEGORIES, Cells, on_lines
+from bnn_teach.datasets.tables.cells import CALCULATE, MAX_CATEGORIES, UNSAVED, Cells, on_lines
 from bnn_teach.datasets.tables.columns import (
+    UNSEEN,
     NumberColumn,
-    NumberReader,
     TextColumn,
     categories,
     is_gap,
-    largest,
+    refuse_a_code,
 )
 from bnn_teach.datasets.tables.sheet import Sheet, fold, read_sheet
 
 MAX_VALUES = 50_000_000  # 400 MB of inputs; one-hot columns can multiply a file's size.
 FEW_LEVELS = 10  # A target with no more whole numbers than this may hold classes.
-ID_NAME = re.compile(r"(.*\W)?(id|no\.|nr\.?|#)|id\W.*|index|row( ?names?)?|unnamed: 0|no")
-# These may name a quantity too, so the column must also number the rows, from any start.
-NUMBER_NAME = re.compile(r".*(\bno|nr|\bnum|\bnumber)")
-# These say still less, so it must count down the rows from 0 or 1.
-COUNTER_NAME = re.compile(r".*(id|no|number|num|index)|obs(ervation)?|case|record|sample")
+# The last word of a name that may label the rows. After an id, the numbers need only differ.
+LABEL = re.compile(
+    r"(?P<id>(.*\W)?(id|#)|id\W.*|index|row( ?names?)?|unnamed: 0|no\.?|nr\.?)|"
+    r".*(userid|\bno\.?|nr\.?|\bnum|\bnumber)|obs(ervation)?|case|record|sample"
+)
 Column = NumberColumn | TextColumn
 
 
@@ -39,7 +39,9 @@ class NewRows:
     x: np.ndarray
     lines: np.ndarray
     notes: tuple[str, ...]
-    _origin: tuple["Table", Sheet, str]  # the last is the decimal mark
+    _table: "Table"
+    _sheet: Sheet
+    _remarks: list[str]
 
     def __repr__(self) -> str:
         return f"<NewRows: x of shape {self.x.shape}>"
@@ -61,10 +63,12 @@ class NewRows:
 
         Only unedited predictions of this target are replaced. Any other file gets an error.
         """
-        table, sheet, mark = self._origin
+        table, sheet = self._table, self._sheet
+        mark = sheet.likely_mark or ("," if sheet.separator == ";" else ".")
         ours = predictions.columns_for(table, prediction, estimate, interval, len(self.x), mark)
         path, inputs = Path(path).expanduser(), [sheet.path, table._sheet.path]
-        predictions.write(path, sheet, self.lines.tolist(), extra or {}, ours, mark, inputs)
+        extra = {**(extra or {}), **({"remark": self._remarks} if any(self._remarks) else {})}
+        predictions.write(path, sheet, self.lines.tolist(), extra, ours, mark, inputs)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -74,7 +78,6 @@ class Table(Dataset):
     lines: np.ndarray
     notes: tuple[str, ...]
     _columns: tuple[Column, ...]
-    _reader: NumberReader
     _missing: str
     _sheet: Sheet
 
@@ -97,30 +100,30 @@ class Table(Dataset):
         Columns are matched by name, in any order. The target is not needed.
         """
         notes: list[str] = []
-        headers = [column.header for column in self._columns]
-        found = read_sheet(path, headers, encoding, sheet, notes, first=self._sheet)
-        cells = found.columns
-        places = [found.find(header) for header in headers]
+        headers = [column.first.name for column in self._columns]
+        found = read_sheet(path, headers, decimal, encoding, sheet, notes, first=self._sheet)
+        cells, places = found.columns, [found.find(header) for header in headers]
         used = set(places)
         if unused := [repr(c.name) for i, c in enumerate(cells) if c.name and i not in used]:
             notes.append(f"Did not use {', '.join(unused)}.")
-        read = NumberReader.of(found, decimal, notes, earlier=self._reader)
-        values = []
+        values, remarks = [], np.full(len(found.lines), "", object)
         for column, place in zip(self._columns, places, strict=True):
-            cells[place].check(notes)
+            new = cells[place] = replace(cells[place], na_values=column.first.na_values)
+            new.check(notes, isinstance(column, NumberColumn))
             if isinstance(column, TextColumn):
-                values.append(column.read(cells[place], notes))
+                values.append(column.read(new, notes))
+                remarks[column.codes(values[-1]) == UNSEEN] = f"unreliable: unknown {new.name}"
                 continue
-            numbers, unit = read(cells[place])
-            column.compare_units(cells[place], numbers, unit, notes)
+            numbers, unit = found.numbers(place)
+            column.compare_units(new, numbers, unit)
+            refuse_a_code(new, np.append(column.values, numbers))
             values.append(numbers)
         lines = found.lines
         keep = _usable_rows(np.ones(len(lines), bool), values, lines, self._missing, notes)
         if not keep.any():
             raise ValueError(f"{found.name}: every row has a missing value.")
         x = _encode(self._columns, [v[keep] for v in values], lines[keep], notes)
-        mark = read.given_mark or read.likely_mark or ("," if found.separator == ";" else ".")
-        return NewRows(x, lines[keep], _report(found, notes, quiet), (self, found, mark))
+        return NewRows(x, lines[keep], found.report(notes, quiet), self, found, [*remarks[keep]])
 
     def _select(self, chosen: np.ndarray) -> Self:
         return replace(super()._select(chosen), lines=self.lines[chosen])
@@ -133,6 +136,7 @@ def read_table(
     drop: Sequence[str] = (),
     categorical: Sequence[str] = (),
     missing: Literal["fill", "drop"] = "fill",
+    na_values: Sequence[Any] | Mapping[str, Sequence[Any]] | None = None,
     decimal: Literal[".", ","] | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
@@ -144,6 +148,7 @@ def read_table(
     drop         columns to leave out
     categorical  columns (the target too) whose cells are labels, taken exactly as written
     missing      "fill" a missing input with its column's median, or "drop" the row
+    na_values    other values that mean "missing": [-999], or for one column {"age": [99]}
     decimal      the decimal mark, needed only if the file leaves it open (is 1,500 one and a half?)
     encoding     needed only if it is not UTF-8, or one of those that Excel saves
     sheet        a workbook's sheet; by default, the first that has the target
@@ -154,22 +159,23 @@ def read_table(
     if missing not in ("fill", "drop"):
         raise ValueError(f"missing must be 'fill' or 'drop', not {missing!r}.")
     notes: list[str] = []
-    found = read_sheet(path, [target], encoding, sheet, notes)
-    cells = found.columns
-    lines = found.lines
+    found = read_sheet(path, [target], decimal, encoding, sheet, notes)
+    cells, lines = found.columns, found.lines
+    _name_missing(found, na_values)
     goal = found.find(target)
     dropped, labelled = _find_all(found, drop), _find_all(found, categorical)
     labelled |= {i for i, column in enumerate(cells) if column.labels}
     if goal in dropped:
         raise ValueError(f"{target!r} is the target, so it cannot be dropped.")
-    read = NumberReader.of(found, decimal, notes)
 
     def read_column(i: int) -> tuple[np.ndarray, str]:
         found.find(cells[i].name)  # Refuses two columns of one name.
-        cells[i].check(notes)
-        if i in labelled:
-            return cells[i].as_labels(), ""
-        return read(cells[i]) if cells[i].are_numbers else (cells[i].as_words(notes=notes), "")
+        cells[i].check(notes, as_numbers := cells[i].are_numbers and i not in labelled)
+        if not as_numbers:
+            return cells[i].as_labels() if i in labelled else cells[i].as_words(notes=notes), ""
+        values, unit = found.numbers(i)
+        refuse_a_code(cells[i], values)
+        return values, unit
 
     if goal not in labelled and (reason := _why_useless(cells[goal])):
         raise ValueError(f"{found.name}: {target!r} cannot be the target: {reason}.")
@@ -179,20 +185,15 @@ def read_table(
         if i == goal or i in dropped or not (column.name or column.filled):
             continue
         if i not in labelled and (reason := _why_not_input(column, missing)):
-            notes.append(
-                f"Left out {repr(column.name) if column.name else f'column {i + 1}'}: {reason}."
-            )
+            notes.append(f"Left out {column.name or f'column {i + 1}'!r}: {reason}.")
         else:
             inputs[i] = read_column(i)
-            if i not in labelled and column.are_numbers and _looks_like_labels(column):
-                notes.append(
-                    f"Used {column.name!r} as a quantity. If it only labels or counts the rows, "
-                    f"pass drop=[{column.name!r}]."
-                )
+            if i not in labelled and column.are_numbers and _label(column):
+                notes.append(f"Used {column.name!r}; for a mere label, drop=[{column.name!r}].")
 
     keep = ~is_gap(y)
     if not keep.all():
-        notes.append(f"Dropped the rows with no target ({on_lines(lines[~keep].tolist())}).")
+        notes.append(f"Dropped the rows with no target ({on_lines(lines[~keep])}).")
     # A column that is left out costs no rows, even one that is constant only in complete rows.
     inputs = _varying(inputs, keep, found, notes)
     complete = _usable_rows(keep, [values for values, _ in inputs.values()], lines, missing, [])
@@ -224,12 +225,20 @@ def read_table(
         y_unit=y_unit,
         classes=classes,
         lines=lines[keep],
-        notes=_report(found, notes, quiet),
+        notes=found.report(notes, quiet),
         _columns=columns,
-        _reader=read,
         _missing=missing,
         _sheet=found,
     )
+
+
+def _name_missing(sheet: Sheet, named: Any) -> None:
+    if isinstance(named, Mapping):
+        named = {sheet.find(name): values for name, values in named.items()}
+    else:
+        named = dict.fromkeys(() if named is None else range(len(sheet.columns)), named)
+    for i, values in named.items():
+        sheet.columns[i] = replace(sheet.columns[i], na_values=list(map(str, np.ravel(values))))
 
 
 def _find_all(sheet: Sheet, names: Sequence[str]) -> set[int]:
@@ -239,13 +248,13 @@ def _find_all(sheet: Sheet, names: Sequence[str]) -> set[int]:
 def _why_useless(cells: Cells) -> str | None:
     if not cells.filled:
         return "it is empty"
-    if cells.unsaved == cells.filled:
-        return f"it holds formulas that were saved without their values; {CALCULATE}"
     if cells.are_numbers:
         return None
     if cells.are_dates():
         return "it holds dates or times; to use them, make a column of days or hours elapsed"
-    distinct = len({cell.casefold() for cell in cells.counts})
+    if set(cells.counts) == {UNSAVED}:
+        return f"it holds formulas that were saved without their values; {CALCULATE}"
+    distinct = len(cells.usual)
     if distinct > min(MAX_CATEGORIES, max(10, cells.filled / 2)):
         return (
             f"its {distinct} different texts, such as {next(iter(cells.counts))[:40]!r}, look "
@@ -255,14 +264,11 @@ def _why_useless(cells: Cells) -> str | None:
 
 
 def _why_not_input(cells: Cells, missing: str) -> str | None:
-    if reason := _why_useless(cells):
+    if reason := _why_useless(cells) or (None if cells.name else "it has no name"):
         return reason
-    if not cells.name:
-        return "it has no name"
-    if cells.unsaved:
-        return None  # Its kind is not known yet, so reading it will be refused.
-    if cells.are_numbers and (codes := cells.codes()):
-        return f"it mixes numbers with {len(codes)} different texts, such as {codes[0][:40]!r}"
+    odd = [cell for cell, number in cells.parsed.items() if cells.are_numbers and not number]
+    if len(odd) > 3 and sum(cells.counts[cell] for cell in odd) > cells.filled / 20:  # not slips
+        return f"it mixes numbers with {len(odd)} different texts, such as {odd[0][:40]!r}"
     if len(cells.lines) > 2 and _identifies_rows(cells):
         return "it only identifies the rows"
     if missing == "drop" and cells.filled < len(cells.lines) / 2:
@@ -272,32 +278,16 @@ def _why_not_input(cells: Cells, missing: str) -> str | None:
 
 def _identifies_rows(cells: Cells) -> bool:
     if not cells.are_numbers:
-        return len(cells.counts) == len(cells.lines)
-    name, serials = _words(cells.name), cells.serials
-    if serials is None:
+        return len(cells.counts) == len(cells.lines) and UNSAVED not in cells.counts
+    if not (name := _label(cells)):
         return False
-    return bool(
-        ID_NAME.fullmatch(name)
-        or (NUMBER_NAME.fullmatch(name) and np.ptp(serials) == len(serials) - 1)
-        or (COUNTER_NAME.fullmatch(name) and _counts_rows(cells))
-    )
+    levels = np.unique(cells.amounts("."))
+    are_serials = len(levels) == len(cells.lines) and np.all(levels % 1 == 0)
+    return bool(are_serials and (name["id"] or np.ptp(levels) == len(levels) - 1))
 
 
-def _words(name: str) -> str:
-    """`PassengerId` ends in the word "id"; `paid` does not."""
-    return fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
-
-
-def _counts_rows(cells: Cells) -> bool:
-    values = cells.serials
-    return values is not None and values[0] <= 1 and bool(np.all(np.diff(values) == 1))
-
-
-def _looks_like_labels(cells: Cells) -> bool:
-    name = _words(cells.name)
-    if name != "no" and (ID_NAME.fullmatch(name) or NUMBER_NAME.fullmatch(name)):  # NO is a gas
-        return True
-    return len(cells.lines) >= 20 and _counts_rows(cells)
+def _label(cells: Cells) -> re.Match[str] | None:
+    return LABEL.fullmatch(fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cells.name)))
 
 
 def _varying(
@@ -319,7 +309,7 @@ def _usable_rows(
     gaps = keep & np.any([is_gap(column) for column in values], axis=0)
     if missing == "fill" or not gaps.any():
         return keep
-    notes.append(f"Dropped the rows with a missing input ({on_lines(lines[gaps].tolist())}).")
+    notes.append(f"Dropped the rows with a missing input ({on_lines(lines[gaps])}).")
     return keep & ~gaps
 
 
@@ -329,17 +319,17 @@ def _learn(
     header = sheet.header[i]
     if values.dtype != object:
         median = float(np.nanmedian(values))
-        return NumberColumn(sheet.columns[i], sheet.short_name(i), unit, median, largest(values))
+        return NumberColumn(sheet.columns[i], sheet.short_name(i), unit, median, np.unique(values))
     found = categories(values)
     listed = ", ".join(found[:8]) + (", ..." if len(found) > 8 else "")
     notes.append(f"Turned {header!r} into {len(found)} inputs of 0 or 1: {listed}.")
-    return TextColumn(header, found, exact)
+    return TextColumn(sheet.columns[i], found, exact)
 
 
 def _encode(
     columns: Sequence[Column], values: list[np.ndarray], lines: np.ndarray, notes: list[str]
 ) -> np.ndarray:
-    widths = {column.header: len(column.labels()) for column in columns}
+    widths = {column.first.name: len(column.labels()) for column in columns}
     if len(lines) * sum(widths.values()) > MAX_VALUES:
         raise ValueError(
             f"{len(lines):,} rows of {sum(widths.values()):,} inputs are over the limit of "
@@ -365,9 +355,3 @@ def _target(y: np.ndarray, name: str, notes: list[str]) -> tuple[np.ndarray, tup
     listed = ", ".join(f"{k} = {word!r}" for word, k in label.items())
     notes.append(f"Read the target {name!r} as classes: {listed}.")
     return np.array([label[word] for word in y]), classes
-
-
-def _report(sheet: Sheet, notes: list[str], quiet: bool) -> tuple[str, ...]:
-    if notes and not quiet:
-        print(f"{sheet.name}:", *notes, sep="\n  ")
-    return tuple(notes)

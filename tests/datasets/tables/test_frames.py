@@ -37,11 +37,11 @@ def test_numbers_and_dates_are_never_made_into_text(monkeypatch):
     assert sum("holds dates" in note for note in data.notes) == 2
 
 
-def test_every_row_is_data_and_a_likely_total_is_named():
-    kinds = ["#1", "kind", None, "#1", "Total"]
-    frame = pd.DataFrame({"kind": kinds, "x": [None, 2, None, 4, 6], "y": [None, 2, None, 4, 6.5]})
+def test_every_row_is_data_but_a_total():
+    kinds, x = ["#1", "kind", None, "#1", "kind", "Yhteensä"], [None, 2, None, 4, 3, 9]
+    frame = pd.DataFrame({"kind": kinds, "x": x, "y": [None, 2, None, 4, 1.5, 7.5]})
     data = read_table(frame, target="y")
-    assert data.y.tolist() == [2, 4, 6.5] and "last row, 'Total', as data" in data.notes[0]
+    assert data.y.tolist() == [2, 4, 1.5] and data.notes[0] == "Skipped totals (line 5)."
     assert data.read_new(frame).lines.tolist() == [0, 1, 2, 3, 4]
 
 

@@ -64,13 +64,10 @@ def test_only_an_earlier_file_of_predictions_is_replaced(case, tmp_path):
     assert {file: file.read_bytes() for file in before} == before
 
 
-@pytest.mark.parametrize("receipt", [True, False], ids=["as written", "copied, or from a release"])
-def test_a_file_that_only_looks_like_predictions_is_kept(case, tmp_path, receipt):
+def test_a_file_that_only_looks_like_predictions_is_kept(case, tmp_path):
     _, _, rows, prediction = case
     out = tmp_path / "out.csv"
     rows.write_predictions(out, prediction)
-    if not receipt:
-        (tmp_path / ".out.csv.sha256").unlink()
     ours = out.read_bytes()
     for theirs in [
         b"field,predicted yield,unit\nA,3,t\n",
@@ -192,3 +189,13 @@ def test_another_targets_predictions_are_kept(read, save, tmp_path):
     predict("a")
     with pytest.raises(FileExistsError, match="another target"):
         predict("b")
+
+
+def test_an_unknown_category_is_remarked_and_text_is_no_formula(read, save, tmp_path):
+    table = read("city;y\nLondon;2\nParis;3\nLondon;1\n")
+    rows = table.read_new(save("city;note\nParis;x,=1+1\nLondno;\n", "new.csv"))
+    fit = bt.fit_laplace(bt.BNN((2, 1)), table.x, table.y, steps=5, warn=False)
+    rows.write_predictions(tmp_path / "out.csv", fit.predict(rows.x))
+    written = rows_of(tmp_path / "out.csv", ";")
+    assert [row["remark"] for row in written] == ["", "unreliable: unknown city"]
+    assert written[0]["note"] == "x,'=1+1"

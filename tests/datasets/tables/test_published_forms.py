@@ -48,10 +48,9 @@ def test_a_quantity_with_a_like_name_stays(read, name):
     assert read(table(**{name: lambda i: i * i})).x_names == (name, "x")
 
 
-@pytest.mark.parametrize(("name", "value"), [("day", lambda i: i), ("Site ID", lambda i: i % 3)])
-def test_a_doubtful_column_stays_but_not_in_silence(read, name, value):
-    data = read(table(**{name: value}))
-    assert data.x_names == (name, "x") and f"drop=[{name!r}]" in data.notes[0]
+def test_a_doubtful_column_stays_but_not_in_silence(read):
+    data = read(table(**{"Site ID": lambda i: i % 3}))
+    assert data.x_names == ("Site ID", "x") and "drop=['Site ID']" in data.notes[0]
 
 
 def test_a_column_that_is_left_out_costs_no_rows(read):

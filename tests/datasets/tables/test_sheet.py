@@ -44,6 +44,10 @@ SAME = {
     "pandas index": "," + HEADER + "".join(f"{i},{row}" for i, row in enumerate(ROWS)),
     "two files joined": HEADER + ROWS[0] + "\ufeff" + HEADER + ROWS[1] + ROWS[2],
     "dashes for units": HEADER + "-,,-\n" + BODY,
+    "a row of units": HEADER + "days,kg/m3,MPa\n" + BODY,
+    "R's row names": (HEADER + "".join(map('"{}",{}'.format, "359", ROWS))).replace(",", " "),
+    "R's row names, and commas": HEADER + "".join(f'"{i + 1}",{r}' for i, r in enumerate(ROWS)),
+    "quoted last": (HEADER[:-1] + ",car\n" + BODY.replace("\n", '\t"a b"\n')).replace(",", " "),
     "a line under the header": HEADER + "---,-----,---\n" + BODY,
     "comment": HEADER + "# checked twice\n" + BODY,
     "totals and a footer": CLEAN + "Total,1582.75,120.49\n\nSource: our lab\n",
@@ -60,16 +64,15 @@ def test_every_way_of_saving_gives_the_same_data(read, way):
 
 
 def test_whatever_was_skipped_is_reported_by_line(read):
-    text = "Lab 2\nâ;y\n1,5;2\n\n3;4\nSum;6\n"
+    text = "Lab 2\nâ;y\n1,5;2\n\n3;4\n2;3\nSum;9\n"
     data = read(text.encode("cp1252"))
-    assert data.lines.tolist() == [3, 5]
+    assert data.lines.tolist() == [3, 5, 6]
     assert data.notes == (
         "Read the text as windows-1252. If letters look wrong, name the encoding, as in "
         "encoding='cp1250'.",
         "Skipped the text above the header (line 1).",
         "Split the columns at semicolons.",
-        "Skipped empty rows (line 4).",
-        "Skipped totals or text under the table (line 6).",
+        "Skipped totals (line 7).",
         "Read commas in numbers as decimal marks.",
     )
 
@@ -130,6 +133,7 @@ def test_an_exact_name_beats_one_in_another_case(read):
     ("content", "message"),
     [
         (" \n\n", "is empty"),
+        ("Land,2019,2020\nA,1,2\nB,3,4\n", "'y'. Its columns are 'Land', '2019', '2020'"),
         ("x,y\n", "no rows under it"),
         ("1,2\n3,4\n", "lack a header"),
         ("Lab 2\nx;yy\n1,5;2\n3;4\n", "Did you mean 'yy'. Its columns are 'x', 'yy'"),
@@ -139,7 +143,7 @@ def test_an_exact_name_beats_one_in_another_case(read):
         pytest.param('x,y\n3,"4\n' + "5,6\n" * 40_000, "line 2: .*never closed", id="long quote"),
         ("x,y,y\n1,2,3\n4,5,6\n", "'y' fits columns 2 .* and 3"),
         ("x,x,y\n1,2,3\n4,5,6\n", "'x' fits columns 1 .* and 2"),
-        ("x,y\nkg,m\n1,2\n3,4\n", r"line 2, column 'y'.*as in 'y \(m\)'"),
+        ("x,y\n1,2\n5,lots\n3,4\n", r"line 3, column 'y'.*na_values=\['lots'\]"),
         ("x,y\n1,2\n3,\0\n", "line 3: a zero byte"),
         (b"PK\x03\x04workbook", "is a workbook"),
         ("x,y\n1,2".encode("utf-16")[:-1], "cannot be read as text"),

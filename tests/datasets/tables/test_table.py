@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from bnn_teach.datasets import load, read_table, shipped
@@ -110,7 +111,8 @@ def test_a_last_new_row_of_a_known_category_is_predicted(read, save, label):
     data = read(f"grade,x,y\n{label.title()},1,2\ngood,2,3\ngood,5,4\n")
     for x in ("3", ""):
         assert data.read_new(save(f"grade,x\ngood,3\n{label},{x}\n")).lines.tolist() == [2, 3]
-    assert data.read_new(save(f"grade,x\ngood,3\n{label},3\nSum,6\n")).lines.tolist() == [2, 3]
+    rows = "grade,x\ngood,3\ngood,5\ngood,7\n"
+    assert data.read_new(save(f"{rows}{label},3\nSum,18\n")).lines.tolist() == [2, 3, 4, 5]
 
 
 def test_brackets_that_tell_columns_apart_stay_in_their_names(read):
@@ -214,3 +216,47 @@ def test_the_manual_shows_the_real_report(tmp_path, monkeypatch, capsys):
     printed = capsys.readouterr().out
     shown = re.findall(r"```text\n(.*?)```", manual, re.DOTALL)
     assert shown and all(block in printed for block in shown)
+
+
+@pytest.mark.parametrize(("cell", "value"), [("2.5", 2.5), ("1 500", 1500)])
+def test_one_new_cell_is_not_split_at_spaces(read, save, cell, value):
+    for header in ("dose (mg)", "dose"):
+        new = read("dose (mg),y\n1,2\n3,4\n").read_new(save(f"{header}\n{cell}\n", "new.csv"))
+        assert new.x.tolist() == [[value]]
+
+
+@pytest.mark.parametrize("mark", [":", "..", "x", "k.A.", "*", "n.d."])
+@pytest.mark.parametrize("share", [0.1, 0.7])
+def test_a_mark_among_numbers_is_missing_however_common(read, mark, share):
+    cells = [mark if i < 30 * share else i * i for i in range(30)]
+    data = read("x,y\n" + "".join(f"{cell},{i % 7}.5\n" for i, cell in enumerate(cells)))
+    assert data.x_names == ("x",) and len(data.y) == 30
+    assert f"read {mark} as missing" in data.notes[0]
+
+
+def test_a_word_among_numbers_is_refused_until_it_is_named(read):
+    text = "x,y\n" + "".join(f"{'withheld' if i % 4 else i},{i % 7}.5\n" for i in range(30))
+    with pytest.raises(ValueError, match=r"na_values=\['withheld'\]"):
+        read(text)
+    assert read(text, na_values="Withheld", missing="fill").x.shape == (30, 1)
+
+
+@pytest.mark.parametrize(("code", "times"), [("-999", 1), ("-999.0", 3), ("9999", 2), ("-1", 2)])
+@pytest.mark.parametrize("as_frame", [False, True])
+def test_a_code_far_from_the_rest_is_refused_until_it_is_named(save, code, times, as_frame):
+    def source(cells):
+        path = save("x,y\n" + "".join(f"{cell},{i % 7}.5\n" for i, cell in enumerate(cells)))
+        return pd.read_csv(path) if as_frame else path
+
+    readings, value = list(range(40, 61)), int(float(code))
+    clean = read_table(source(readings), target="y")
+    with pytest.raises(ValueError, match=rf"na_values=\[{value}\]"):
+        clean.read_new(source([code] * times))
+    table = source([code] * times + readings)
+    with pytest.raises(ValueError, match=rf"'x'.*na_values=\[{value}\]"):
+        read_table(table, target="y")
+    assert read_table(table, target="y", na_values=[]).x[0, 0] == value
+    for named in ([value], {"X": [code]}):
+        data = read_table(table, target="y", na_values=named)
+        assert data.x.mean() == 50
+    assert data.read_new(source([code, 41])).x.tolist() == [[50], [41]]

@@ -11,6 +11,7 @@ from openpyxl import Workbook
 from openpyxl.styles import PatternFill
 
 from bnn_teach.datasets import read_table
+from bnn_teach.datasets.tables import workbook
 
 
 @pytest.fixture
@@ -68,7 +69,7 @@ def test_a_workbook_and_a_frame_read_like_their_csv(book, read):
 def test_a_percentage_means_the_same_in_a_workbook_and_in_its_csv(book, save, code):
     data = read_table(book(rows(0.12, 0.07, -1.5), A=code), target="y")
     assert (data.x[:, 0].tolist(), data.x_units[0]) == ([12, 7, -150], "%")
-    assert data.notes == ("Read 'x' in %, as it is shown: 12% is 12, not 0.12.",)
+    assert data.notes == ("Read 'x' in %: 12% is 12, not 0.12.",)
     assert np.array_equal(data.read_new(save("x,z\n12%,0\n7%,1\n-150%,4\n")).x, data.x)
 
 
@@ -80,30 +81,24 @@ def test_plain_numbers_beside_percentages_are_named_or_refused(book, read, save)
             ValueError, match="'x' .* except in DataFrame. Is 0.12 there 12% or 0.12%"
         ):
             first.read_new(new)
-    assert "Read 12% and 12 as the same" in percent.read_new(save("x,z\n12,1\n")).notes[0]
-    named = percent.read_new(save("x (%),z\n0.5,1\n"))
-    assert named.x.tolist() == [[0.5, 1]] and "12% and 12" in named.notes[0]
+    assert percent.read_new(save("x,z\n12,1\n")).x.tolist() == [[12, 1]]
+    assert percent.read_new(save("x (%),z\n0.5,1\n")).x.tolist() == [[0.5, 1]]
     assert read("x (%),y\n0.5,2\n3,4\n").read_new(save("x\n0.5\n", "new.csv")).notes == ()
 
 
 def test_one_cell_in_another_format_keeps_its_columns_scale(book):
     path = book(rows(0.12, 0.07, 0.5), lambda s: setattr(s["A3"], "number_format", "0.00"), A="0%")
     data = read_table(path, target="y")
-    assert data.x[:, 0].tolist() == [12, 7, 50] and "line 3 holds 7%" in data.notes[1]
+    assert data.x[:, 0].tolist() == [12, 7, 50]
 
 
-SHOWN = ["General", "0.00", "#,##0.000", '0.00" %"', "0.00\\%", "[$€-407] #,##0.00;(#,##0.00)"]
-CHANGED = ["0", "0.0", "#,##0,", '0.00,,"M"', "0.0E+00", "# ?/?", "00000.00", ";;;", '"yes"']
-
-
-@pytest.mark.parametrize("code", SHOWN + CHANGED)
-def test_a_format_that_shows_another_number_is_named(book, code):
-    path = book(rows(1234.25, -2, 0), A=code)
-    data = read_table(path, target="y")
-    note = f"Read 'x' as it is stored, not as the format {code!r} shows it: line 2 holds 1234.25."
-    assert data.x[:, 0].tolist() == [1234.25, -2, 0]
-    assert data.notes == ((note,) if code in CHANGED else ())
-    assert read_table(path, target="y", drop="x").notes == ()
+@pytest.mark.parametrize("code", ['0.00" %"', "0.00\\%", "0", "#,##0,", "[$€-407] #,##0.00"])
+def test_any_other_format_leaves_the_number_as_it_is_stored(book, code):
+    assert read_table(book(rows(1234.25, -2, 0), A=code), target="y").x[:, 0].tolist() == [
+        1234.25,
+        -2,
+        0,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -139,8 +134,6 @@ def test_a_merged_cell_counts_in_each_of_its_rows(book):
 
     data = read_table(book(rows(7, None, None, 1, 2), merge), target="y")
     assert data.x[:, 0].tolist() == [7, 7, 7, 1, 2]
-    assert "In 'x', a merged cell counts in each of its rows (line 2)." in data.notes
-    assert any("'z', a cell merged across columns" in note for note in data.notes)
 
 
 @pytest.mark.parametrize("xml", [(), [(b"<v></v>", b"<v>0</v>")]], ids=["openpyxl", "XlsxWriter"])
@@ -154,9 +147,7 @@ def test_formulas_with_no_saved_value_are_named(book, xml):
         with pytest.raises(ValueError, match=f"line 3, column 'x'.*{advice}"):
             read_table(book(rows(*xs), xml=xml), target="y")
     sums = book([*rows(1, 2, 5), ["=SUM(A2:A4)", None, "=SUM(C2:C4)"]], xml=xml)
-    assert read_table(sums, target="y").notes == (
-        "Skipped totals or text under the table (line 5).",
-    )
+    assert read_table(sums, target="y").notes == ("Skipped totals (line 5).",)
 
 
 def test_a_formula_gives_its_saved_value_even_if_that_is_empty_text(book):
@@ -189,4 +180,34 @@ def test_a_workbook_that_cannot_be_read_says_why(book):
         read_table(path, target="y")
     path.write_bytes(path.read_bytes()[:-200])
     with pytest.raises(ValueError, match="é.xlsx is a damaged workbook"):
+        read_table(path, target="y")
+
+
+def test_an_escaped_line_end_makes_no_second_category(book):
+    assert read_table(book(rows("a", "b", "a_x000D_", "b")), target="y").x.shape == (4, 3)
+
+
+def test_a_stray_cell_matters_only_on_the_sheet_that_is_wanted(book):
+    path = book(rows(1, 2, 5), lambda sheet: sheet.parent.create_sheet().cell(1000, 16_384, "y"))
+    assert read_table(path, target="y").x.shape == (3, 2)
+    with pytest.raises(ValueError, match="limit of 5,000,000 cells"):
+        read_table(path, target="w")
+
+
+def test_a_sheet_over_the_limit_is_refused_before_it_is_parsed(book, monkeypatch):
+    monkeypatch.setattr(workbook, "MAX_CELLS", 5999)
+    monkeypatch.delattr(workbook, "iterparse")
+    with pytest.raises(ValueError, match="limit .* row 2,000 and column 3"):
+        read_table(book(rows(*range(1999))), target="y")
+
+
+def test_strict_open_xml_is_named(book):
+    path = book(rows(1, 2))
+    with zipfile.ZipFile(path) as old:
+        parts = {name: old.read(name) for name in old.namelist()}
+    usual = b"schemas.openxmlformats.org/officeDocument/2006"
+    with zipfile.ZipFile(path, "w") as new:
+        for name, part in parts.items():
+            new.writestr(name, part.replace(usual, b"purl.oclc.org/ooxml/officeDocument"))
+    with pytest.raises(ValueError, match="Strict Open XML"):
         read_table(path, target="y")
