@@ -6,8 +6,10 @@ A DataFrame is held against the same table as a CSV file. A workbook with a colo
 the last column of each row is held against the same workbook without those cells.
 """
 
+import re
 import time
 import tracemalloc
+import zipfile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -48,6 +50,24 @@ def workbook(path: Path, values: np.ndarray, *, coloured: bool) -> Path:
     return path
 
 
+def long_workbook(path: Path, count: int) -> Path:
+    """Rows of ten numbers. The XML is written here, since openpyxl would take minutes."""
+    Workbook().save(path)
+    with zipfile.ZipFile(path) as empty:
+        parts = {name: empty.read(name).decode() for name in empty.namelist()}
+    names = (f'<c r="{a}1" t="str"><v>{a.replace("J", "y")}</v></c>' for a in "ABCDEFGHIJ")
+    row = "".join(f'<c r="{a}{{0}}"><v>{{{i}}}</v></c>' for i, a in enumerate("ABCDEFGHIJ", 1))
+    values = np.random.default_rng(0).integers(1000, size=(count - 1, 10)).tolist()
+    body = (f'<row r="{n}">{row.format(n, *each)}</row>' for n, each in enumerate(values, 2))
+    data = f'<sheetData><row r="1">{"".join(names)}</row>{"".join(body)}</sheetData>'
+    sheet = "xl/worksheets/sheet1.xml"
+    parts[sheet] = re.sub("<sheetData.*(sheetData>|<sheetData ?/>)", data, parts[sheet])
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as book:
+        for name, part in parts.items():
+            book.writestr(name, part)
+    return path
+
+
 def main(folder: Path) -> None:
     rng = np.random.default_rng(0)
     numbers = pd.DataFrame(rng.normal(size=(20_000, 20))).rename(columns={19: "y"})
@@ -66,6 +86,15 @@ def main(folder: Path) -> None:
         megabytes(workbook(folder / "table.xlsx", values, coloured=c)) for c in (False, True)
     )
     print(f"\nWorkbook of 2,000 rows: {plain:.1f} MB; coloured in column XFD: {coloured:.1f} MB")
+    for count in (2000, 20_000):
+        path = long_workbook(folder / "long.xlsx", count)
+        each = 1e6 * seconds(path) / count, 1e3 * megabytes(path) / count
+        print("{:,} rows of ten: {:.0f} µs and {:.1f} kB a row".format(count, *each))
+    path, start = long_workbook(folder / "long.xlsx", 500_001), time.process_time()
+    try:
+        seconds(path)
+    except ValueError as refusal:
+        print(f"After {time.process_time() - start:.1f} s: {refusal}")
 
 
 if __name__ == "__main__":
