@@ -33,6 +33,12 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def sweep(folder: Path) -> None:
+    """Delete what `replacing` left in this folder, when its process was killed."""
+    for path in folder.glob(f".{'[0-9a-f]' * 16}.partial"):
+        path.unlink(missing_ok=True)
+
+
 @contextmanager
 def naming(place: object) -> Iterator[None]:
     """Put the file, row or cell in front of the message of a ValueError."""

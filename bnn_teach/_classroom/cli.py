@@ -72,12 +72,16 @@ def _parser() -> argparse.ArgumentParser:
             help="a lecturer's folder or zip, in place of the shipped course; DIR remembers it",
         )
 
+    pack = commands.add_parser("zip", help="check a course of your own, and write DIR.zip")
+    pack.add_argument("folder", metavar="DIR", type=_source)
+    pack.set_defaults(run=_zip)
+
     add_commands(commands)
 
     export = commands.add_parser(
         "export",
         help="write the lectures, or your own notebooks, as a book of web pages",
-        description="Write a static site that needs no network. Nothing is run without --live.",
+        description="Write a static site that needs no network.",
     )
     export.add_argument(
         "sources", metavar="NOTEBOOK or FOLDER", nargs="*", type=Path, help="default: the course"
@@ -123,6 +127,15 @@ def _init(args: argparse.Namespace) -> int:
     return 0
 
 
+def _zip(args: argparse.Namespace) -> int:
+    if not (folder := args.folder.resolve()).is_dir():
+        raise NotADirectoryError(f"There is no folder {folder}.")
+    own_course.write_zip(files := own_course.read(folder), path := Path(f"{folder}.zip"))
+    _list_left_out(files)
+    print(f"Wrote {path}, with {len(files)} files")
+    return 0
+
+
 def _whole_course(folder: Path) -> Path:
     folder = folder.expanduser().resolve()  # PowerShell and cmd leave "~" as it is.
     outer = course.enclosing(folder)
@@ -136,7 +149,9 @@ def _copy_course(folder: Path, own: Path | None) -> None:
     for name in changes.refreshed:
         print(f"Updated {name}")
     for name, new_name in changes.beside:
-        print(f"Kept your {name}; the course's version is {new_name}")
+        print(f"Kept your {name}; the course's version, which counts, is {new_name}")
+    for name in changes.blocked:
+        print(f"Could not add {name}: rename your file that has the name of its folder")
     added = f" ({len(changes.added)} files copied)" if changes.added else ""
     print(f"The course is in {folder}{added}", flush=True)
 

@@ -1,11 +1,11 @@
-"""Read a lecturer's own course from a folder or a zip, whole, before any of it is installed."""
+"""What a course holds: the one answer, for `init`, `zip`, `export` and the hub."""
 
 import io
 import os
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import IO
@@ -13,16 +13,24 @@ from typing import IO
 from bnn_teach._classroom.archives import is_litter, members, open_zip
 from bnn_teach._classroom.grading.master import gives_away
 from bnn_teach._classroom.grading.notebook import MEGABYTE
+from bnn_teach._files import replacing, shipped_notebooks, sweep
 
 PARTS = ("lectures", "homework", "appendix")
+# A book's own folder, and what is in the head of each of its pages.
+BOOK_FILES, BOOK_MARK = "bnn-teach-files", b'<meta name="generator" content="bnn-teach">'
 MOST_FILES, MOST_BYTES = 2000, 500 * MEGABYTE
 # Never installed, but a master's copy in it reaches whoever gets the folder or the zip.
 _CHECKPOINTS = ".ipynb_checkpoints"
 _Entry = tuple[str, int, Callable[[], IO[bytes]]]  # a name, a size, and how to open it
 
 
-def read(source: Path) -> dict[str, bytes]:
-    """Each file's contents, by its name in the course."""
+def read(source: Path | None, *, for_a_book: bool = False) -> dict[str, bytes]:
+    """Each file's contents, by its name in a folder, a zip or else the shipped course."""
+    if source is None:
+        root = shipped_notebooks().resolve()
+        parts = [part for part in PARTS if (root / part).is_dir()]
+        files = _load(root, (e for p in parts for e in _in_folder(root / p, root, f"{p}/")))
+        return {name: files[name] for name in files if _CHECKPOINTS not in name}
     if source.is_dir():
         files = _load(source, _in_folder(source, source.resolve()))
     elif not source.exists():
@@ -36,15 +44,29 @@ def read(source: Path) -> dict[str, bytes]:
                 files = _unwrap(_load(source, _in_zip(archive)))
             except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
                 raise damaged from None
-    if masters := [f"{name} ({why})" for name in files if (why := gives_away(name, files[name]))]:
-        raise ValueError(
-            f"{source} holds answers, so nothing was installed: {'; '.join(masters)}. Keep masters "
-            "in another folder, and put in the copies that `bnn-teach release` makes."
-        )
-    files = {name: files[name] for name in files if _CHECKPOINTS not in name.split("/")}
+    if for_a_book:  # It has no homework, so a student's own answers there do no harm.
+        theirs = [n for n in files if n.startswith("homework/") and not gives_away("", files[n])]
+        files = {name: files[name] for name in files if name not in theirs}
+    refuse_answers(source, files)
+    files = {name: files[name] for name in files if _is_handed_out(name, files[name])}
     if not any(map(is_notebook, files)):
         raise ValueError(f"There is no notebook (.ipynb) in {source}.")
     return files
+
+
+def refuse_answers(source: Path, files: Mapping[str, bytes]) -> None:
+    if masters := [f"{name} ({why})" for name in files if (why := gives_away(name, files[name]))]:
+        raise ValueError(
+            f"{source} holds answers, so nothing was written: {'; '.join(masters)}. Keep masters "
+            "in another folder, and put in the copies that `bnn-teach release` makes."
+        )
+
+
+def write_zip(files: Mapping[str, bytes], path: Path) -> None:
+    sweep(path.parent)
+    with replacing(path) as unfinished, zipfile.ZipFile(unfinished, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(zipfile.ZipInfo(f"{path.stem}/{name}"), content, zipfile.ZIP_DEFLATED)
 
 
 def is_notebook(name: str) -> bool:
@@ -52,7 +74,11 @@ def is_notebook(name: str) -> bool:
 
 
 def _wanted(step: str) -> bool:
-    return step == _CHECKPOINTS or not is_litter(step)
+    return step == _CHECKPOINTS or not (is_litter(step) or step == BOOK_FILES)
+
+
+def _is_handed_out(name: str, content: bytes) -> bool:
+    return _CHECKPOINTS not in name and BOOK_MARK not in content[:500]
 
 
 def _in_folder(folder: Path, root: Path, prefix: str = "") -> Iterator[_Entry]:

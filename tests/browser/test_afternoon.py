@@ -30,7 +30,8 @@ OURS, HOMEWORK = "lectures/20_forecasting.ipynb", "homework/hw1_posterior.ipynb"
 
 def words(command):
     program, *rest = shlex.split(command)
-    return [sys.executable, *(["-m", "bnn_teach"] if program == "bnn-teach" else []), *rest]
+    assert program == "bnn-teach"
+    return [sys.executable, "-m", "bnn_teach", *rest]
 
 
 def run(command, folder):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings, strategies as st
 
-from bnn_teach._classroom import course
+from bnn_teach._classroom import course, own_course
 
 LECTURE, HOMEWORK = "lectures/00_start.ipynb", "homework/hw1.ipynb"
 NEW, NEW2 = "homework/hw1.new.ipynb", "homework/hw1.new2.ipynb"
@@ -45,7 +45,8 @@ def install(tmp_path, folder, monkeypatch):
     """Install a release whose notebooks all hold `text`, and run `init`."""
     origin = tmp_path / "notebooks"
     put(origin, {"solutions/hw1.ipynb": "key", "homework/.ipynb_checkpoints/hw1.ipynb": "old"})
-    monkeypatch.setattr(course, "shipped_notebooks", lambda: origin)
+    for module in (course, own_course):
+        monkeypatch.setattr(module, "shipped_notebooks", lambda: origin)
 
     def install(text, into=folder):
         put(origin, {LECTURE: text, HOMEWORK: text})
@@ -55,7 +56,7 @@ def install(tmp_path, folder, monkeypatch):
 
 
 def test_only_lectures_and_homework_are_copied_and_only_once(install, folder):
-    assert install("v1").added == [LECTURE, HOMEWORK]
+    assert install("v1").added == [HOMEWORK, LECTURE]
     assert contents(folder) == {LECTURE: "v1", HOMEWORK: "v1"}
     put(folder, {HOMEWORK: "mine"})
     assert install("v1") == course.Changes()
@@ -82,6 +83,17 @@ def test_a_deleted_notebook_comes_back_but_a_deleted_new_version_does_not(instal
     (folder / NEW).unlink()
     install("v2")
     assert contents(folder) == {LECTURE: "v2", HOMEWORK: "mine"}
+
+
+def test_an_update_goes_to_the_version_that_counts(install, folder):
+    install("v1")
+    put(folder, {HOMEWORK: "mine"})
+    install("v2")
+    put(folder, {NEW: "mine, moved"})
+    (folder / HOMEWORK).unlink()
+    install("v2")
+    install("v3")
+    assert contents(folder) == {LECTURE: "v3", HOMEWORK: "v2", NEW: "mine, moved", NEW2: "v3"}
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,11 @@
 """`init --from` and `lab --from`: a lecturer's course in place of the shipped one."""
 
+import json
 import shutil
 import stat
 import zipfile
+from contextlib import suppress
+from pathlib import Path
 
 import nbformat
 import pytest
@@ -269,3 +272,100 @@ def test_the_whole_shipped_course_is_a_source_that_leaves_nothing_out(tmp_path, 
     assert main(["init", str(mine), "--from", str(tmp_path / "all")]) == 0
     assert "left out" not in capsys.readouterr().out
     assert contents(mine) == contents(tmp_path / "all")
+
+
+def opened_and_saved(path):
+    """As JupyterLab leaves it: with Python's version, and a last cell that is empty."""
+    saved = nbformat.read(path, 4)
+    saved.metadata.language_info = {"name": "python", "version": "3.11.7"}
+    saved.cells.append(new_markdown_cell())
+    nbformat.write(saved, path)
+
+
+def test_only_a_change_to_the_cells_text_is_work(own, mine):
+    course.init(mine, own)
+    for name in (ONE, TWO):
+        opened_and_saved(mine / name)
+    saved = contents(mine)
+    assert course.init(mine) == course.Changes() and contents(mine) == saved
+    (own / TWO).unlink()
+    put(own, {ONE: notebook("mended")})
+    assert course.init(mine) == course.Changes(refreshed=[ONE], withdrawn=[TWO])
+    put(mine, {ONE: notebook("mended", "my notes")})
+    opened_and_saved(own / ONE)  # which is no reason for a second version
+    assert course.init(mine) == course.Changes()
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_manifest_with_no_texts_learns_them(mine, version):
+    course.init(mine)
+    files = json.loads((mine / course.MANIFEST).read_bytes())["files"]
+    put(mine, {course.MANIFEST: json.dumps({"version": version, "files": files}).encode()})
+    opened_and_saved(lecture := min(mine.glob("lectures/*.ipynb")))
+    assert course.init(mine) == course.Changes()
+    put(other := mine.with_name("other"), {f"lectures/{lecture.name}": notebook("mended")})
+    assert course.init(mine, other).refreshed == [f"lectures/{lecture.name}"]
+
+
+def test_a_folder_with_no_work_in_it_mirrors_its_source(own, mine):
+    course.init(mine, own)
+    shutil.rmtree(own / "lectures/data")
+    assert course.init(mine).withdrawn == [DATA]
+    assert contents(mine) == contents(own) and not (mine / DATA).parent.exists()
+
+
+def test_a_file_with_the_name_of_a_new_folder_blocks_only_that_folder(own, mine, capsys):
+    put(mine, {"lectures/data": b"mine"})
+    assert main(["init", str(mine), "--from", str(own)]) == 0
+    assert f"Could not add {DATA}: rename your file" in capsys.readouterr().out
+    assert contents(mine).keys() == FILES.keys() - {DATA} | {"lectures/data"}
+
+
+def test_the_zip_is_the_course(own, mine):
+    put(own, {".git/config": b"", "lectures/.ipynb_checkpoints/a-checkpoint.ipynb": notebook("a")})
+    assert main(["zip", str(own)]) == 0
+    with zipfile.ZipFile(path := own.with_name("stats 301.zip")) as archive:
+        assert set(archive.namelist()) == {f"stats 301/{name}" for name in FILES}
+    course.init(mine, path)
+    assert contents(mine) == FILES
+
+
+class Killed(BaseException):
+    """After it, nothing more reaches the disk."""
+
+
+@pytest.mark.parametrize("command", ["first", "update", "zip", "export"])
+def test_a_killed_command_and_a_second_run_equal_one_clean_run(tmp_path, monkeypatch, command):
+    def run(lives):
+        folder = tmp_path / str(lives)
+        put(own := folder / "own", FILES)
+        monkeypatch.chdir(folder)
+        words = {"zip": ["zip", "own"], "export": ["export", "own", "--out", "book"]}
+        words = words.get(command, ["init", "mine", "--from", "own"])
+        if command == "update":
+            main(words)
+            put(folder, {f"mine/{ONE}": notebook("notes"), f"own/{ONE}": notebook("mended")})
+            (own / TWO).rename(own / "lectures/03.ipynb")
+        left = iter(range(lives))
+
+        def mortal(real):
+            def change(*arguments, **options):
+                if next(left, None) is None:
+                    raise Killed
+                return real(*arguments, **options)
+
+            return change
+
+        with monkeypatch.context() as patch, suppress(Killed):
+            patch.setattr(Path, "replace", mortal(Path.replace))
+            patch.setattr(Path, "unlink", mortal(Path.unlink))
+            main(words)
+        has_source = command == "first" and (folder / "mine" / course.MANIFEST).exists()
+        assert main(words[:2] if has_source else words) == 0
+        assert has_source or command != "first" or lives == 0
+        files = {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+        return {name: data.replace(bytes(folder), b"") for name, data in files.items()}
+
+    clean = run(10_000)
+    for lives in range(12):
+        assert run(lives) == clean, lives
