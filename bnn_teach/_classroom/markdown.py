@@ -106,5 +106,7 @@ def coloured(code: str, language: str, *_: str) -> str:
     return html.escape(code)
 
 
-_PARSER = MarkdownIt("gfm-like2", {"alerts": False, "linkify": False, "highlight": coloured})
+DEEPEST = 100  # tags within tags that a book takes. The parser drops what is deeper than its limit.
+_OPTIONS = {"alerts": False, "linkify": False, "highlight": coloured, "maxNesting": 2 * DEEPEST}
+_PARSER = MarkdownIt("gfm-like2", _OPTIONS)
 _PARSER.use(gfm_autolink_plugin)

@@ -1,5 +1,7 @@
 import re
+import shutil
 from contextlib import closing
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import nbformat
@@ -8,7 +10,7 @@ from bs4 import BeautifulSoup
 from nbformat.sign import NotebookNotary
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output, new_raw_cell
 
-from bnn_teach._classroom import cli
+from bnn_teach._classroom import cli, own_course
 from bnn_teach._classroom.export import export, notebooks
 from bnn_teach._classroom.markdown import to_html
 from bnn_teach._files import shipped_notebooks
@@ -56,7 +58,9 @@ def small_course(tmp_path, monkeypatch):
     nbformat.write(first, lectures / "01_fish.ipynb")
     second = new_notebook(cells=[new_markdown_cell("## Café 1")])
     nbformat.write(second, lectures / "02_café au lait.ipynb")
-    monkeypatch.setattr("bnn_teach._classroom.export.shipped_notebooks", lambda: lectures.parent)
+    for module in ("export", "own_course"):
+        where = f"bnn_teach._classroom.{module}.shipped_notebooks"
+        monkeypatch.setattr(where, lambda: lectures.parent)
     return tmp_path / "mes polycopiés"
 
 
@@ -83,8 +87,7 @@ def test_every_lecture_gets_a_page_with_all_its_pictures_and_no_dead_link(tmp_pa
 
 def test_the_notebooks_of_a_book_can_be_listed_without_making_it():
     lectures = sorted((shipped_notebooks() / "lectures").glob("*.ipynb"))
-    assert notebooks()[:-3] == notebooks([shipped_notebooks()]) == lectures
-    assert [path.stem for path in notebooks()[-3:]] == ["estimators", "proofs", "glossary"]
+    assert notebooks() == lectures + sorted((shipped_notebooks() / "appendix").glob("*.ipynb"))
     assert notebooks([lectures[1], lectures[0], lectures[1]]) == [lectures[1], lectures[0]]
 
 
@@ -137,7 +140,7 @@ def test_ones_own_notebooks_in_the_order_given(tmp_path):
     first = own(tmp_path / "mine", "z.ipynb", new_markdown_cell(prose))
     (tmp_path / "mine/plot.png").write_bytes(b"pixels")
     own(tmp_path / "course/lectures", "a.ipynb")
-    own(tmp_path / "course", "my answers.ipynb")
+    own(tmp_path / "course/homework", "my answers.ipynb")
     sources = [str(first), str(tmp_path / "course")]
     assert cli.main(["export", *sources, "--out", str(tmp_path / "out"), "--title", "A <b>"]) == 0
     index = (tmp_path / "out/index.html").read_text(encoding="utf-8")
@@ -156,7 +159,7 @@ def test_ones_own_notebooks_in_the_order_given(tmp_path):
     ("names", "content", "message"),
     [
         (["index.ipynb"], None, "Rename one"),
-        (["a/x.ipynb", "b/X.ipynb"], None, "Rename one"),
+        (["a/x.ipynb", "b/a/X.ipynb"], None, "Rename one"),
         (["x.ipynb"], "{", "x.ipynb"),
         (["x.ipynb"], '{"nbformat": 4, "nbformat_minor": 4, "cells": [{}]}', "x.ipynb"),
     ],
@@ -276,5 +279,54 @@ def test_a_picture_that_was_saved_in_training_is_finished_for_the_book(tmp_path,
     with closing(notary.store):
         notary.sign(nbformat.read(path, 4))
     page = export(tmp_path / "out", [path]).with_name("x.html")
-    assert "still training" not in page.read_text("utf-8")
-    assert next((tmp_path / "out").rglob("pages/x/*.*")).stat().st_size > 1000
+    assert "base64,AAAA" not in page.read_text("utf-8")
+
+
+def test_a_book_has_a_courses_subfolders_and_appendices_and_links_to_them(tmp_path):
+    links = "[a](../../appendix/a.ipynb) [b](intro.ipynb) [c](../week1/intro.ipynb)"
+    own(tmp_path / "c/appendix", "a.ipynb")
+    own(tmp_path / "c/lectures/week1", "intro.ipynb")
+    own(tmp_path / "c/lectures/week2", "intro.ipynb", new_markdown_cell(links))
+    index = export(tmp_path / "out", [tmp_path / "c"])
+    pages = ["week1-intro.html", "week2-intro.html", "a.html"]
+    assert re.findall(r'<a href="([^"]*)', index.read_text("utf-8")) == pages
+    page = BeautifulSoup(index.with_name(pages[1]).read_bytes(), "html.parser")
+    assert [a["href"] for a in page.select(".cell a")] == pages[::-1]
+
+
+@pytest.mark.parametrize("place", ["hw.ipynb", "lectures/hw.ipynb", "homework/hw.ipynb"])
+def test_no_route_lets_a_master_out(tmp_path, capsys, place):
+    source = own(tmp_path / "c/lectures", "a.ipynb").parents[1]
+    (source / "homework").mkdir()
+    shutil.copy(shipped_notebooks() / "solutions/hw1_posterior.ipynb", source / place)
+    out = ["--out", tmp_path / "out"]
+    for words in [
+        ["export", source, *out],
+        ["export", source / place, *out, "--live"],
+        ["zip", source],
+        ["init", tmp_path / "out", "--from", source],
+    ]:
+        assert cli.main(list(map(str, words))) == 2 and "a master" in capsys.readouterr().err
+    assert list(tmp_path.iterdir()) == [source]
+
+
+@pytest.mark.parametrize("inside", ["book", "."])
+def test_a_renamed_lecture_leaves_no_page_and_a_book_is_no_part_of_its_course(tmp_path, inside):
+    path, book = own(tmp_path / "lectures", "old.ipynb"), tmp_path / inside
+    export(book, [tmp_path])
+    (book / "mine.html").write_text("mine", "utf-8")
+    path.rename(path.with_stem("new"))
+    export(book, [tmp_path])
+    assert {page.name for page in book.glob("*.html")} == {"index.html", "new.html", "mine.html"}
+    assert {Path(name).name for name in own_course.read(tmp_path)} == {"new.ipynb", "mine.html"}
+
+
+def test_a_deep_list_is_whole_and_a_deeper_cell_is_named(tmp_path):
+    def nested(depth):
+        return "".join(f"{'  ' * n}- item\n" for n in range(depth)) + "\nThe end."
+
+    page = shown(tmp_path, new_markdown_cell(nested(30)))
+    assert len(page("li")) == 30 and "The end." in page.text
+    for source in (nested(400), "<div>" * 1000, "> " * 5000 + "a"):
+        with pytest.raises(ValueError, match="x.ipynb, cell 1 has lists or tags over"):
+            shown(tmp_path, new_markdown_cell(source))

@@ -1,6 +1,6 @@
 """The parts of `bnn-teach export`, which writes notebooks as a static site.
 
-chapter   one notebook: finding it, reading it, and naming its page
+chapter   one notebook: reading it, and naming its page
 running   for --live: runs the notebooks, and has each explorer record its frames
 cells     a notebook's cells and outputs as HTML
 search    the text of each section, which search.js looks through

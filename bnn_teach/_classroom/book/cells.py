@@ -15,7 +15,7 @@ from nbconvert.filters import ansi2html
 from nbformat import NotebookNode
 
 from bnn_teach._classroom.book.chapter import Chapter, book_settings
-from bnn_teach._classroom.markdown import coloured, local_path, sanitised, to_html
+from bnn_teach._classroom.markdown import DEEPEST, coloured, local_path, sanitised, to_html
 from bnn_teach._classroom.stills import VIEW, is_explorer
 
 # The forms of an output, in JupyterLab's order of choice.
@@ -50,6 +50,11 @@ def body(chapter: Chapter) -> BeautifulSoup:
         if shown and cell.metadata.get("jupyter", {}).get("outputs_hidden"):
             shown = _FOLD.format(shown)
         part.extend(_parsed(shown))
+        level = [part]
+        for _ in range(DEEPEST):
+            level = [child for tag in level for child in tag(True, recursive=False)]
+        if level:
+            raise ValueError(f"{where} has lists or tags over {DEEPEST} deep. Is one not closed?")
         for tag in part(src=True):
             if address := _embedded(str(tag["src"]), chapter, cell, where):
                 tag["src"] = address

@@ -1,5 +1,6 @@
 """The notebooks that go into a book."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -11,27 +12,35 @@ import nbformat
 from nbformat import NotebookNode
 from nbformat.sign import NotebookNotary
 
-from bnn_teach._classroom.grading.notebook import read_notebook
+from bnn_teach._classroom.own_course import BOOK_FILES
 from bnn_teach._classroom.stills import is_explorer
 from bnn_teach.explorers.frame.still import UNFINISHED
-
-FILES = "bnn-teach-files"  # the folder, beside the pages, for all that they load
 
 
 @dataclass
 class Chapter:
     path: Path
+    stem: str
     notebook: NotebookNode
     # What `record` made of each explorer, by the number of its cell and then of its output.
     recordings: dict[tuple[int, int], dict[str, Any]] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
-        return f"{self.path.stem}.html"
+        return f"{self.stem}.html"
 
     @property
     def folder(self) -> str:
-        return f"{FILES}/pages/{self.path.stem}"
+        return f"{BOOK_FILES}/pages/{self.stem}"
+
+    @property
+    def is_static(self) -> bool:
+        """Whether it was run to its end, and shows nothing that could move."""
+        code = [cell for cell in self.notebook.cells if cell.cell_type == "code"]
+        outputs = [output for cell in code for output in cell.outputs]
+        forms = {form for output in outputs for form in output.get("data", {})}
+        is_plain = forms <= {"text/plain", "image/png"} and not any(map(is_explorer, outputs))
+        return is_plain and all(cell.execution_count for cell in code)
 
     @property
     def is_unfinished(self) -> bool:
@@ -47,17 +56,16 @@ class Chapter:
             return bool(notary.check_signature(self.notebook))
 
 
-def find(sources: Sequence[Path]) -> list[Path]:
-    """Each notebook once: in the order given, and within a folder by name."""
-    return list(dict.fromkeys(path.absolute() for source in sources for path in _notebooks(source)))
-
-
 def read_chapters(paths: Sequence[Path]) -> list[Chapter]:
-    taken: dict[str, object] = {"index": "the contents"}
+    """Two notebooks of one name, in two folders, get their folders' names in front."""
+    stems, taken = Counter(path.stem.casefold() for path in paths), {"index": Path("the contents")}
+    chapters = []
     for path in paths:
-        if (other := taken.setdefault(path.stem.casefold(), path)) != path:
-            raise ValueError(f"{path} and {other} would both be {path.stem}.html. Rename one.")
-    return [Chapter(path, _read(path)) for path in paths]
+        stem = f"{path.parent.name}-" * (stems[path.stem.casefold()] > 1) + path.stem
+        if (other := taken.setdefault(stem.casefold(), path)) != path:
+            raise ValueError(f"{path} and {other} would both be {stem}.html. Rename one.")
+        chapters.append(Chapter(path, stem, _read(path)))
+    return chapters
 
 
 def book_settings(cell: NotebookNode) -> dict[str, Any]:
@@ -71,19 +79,7 @@ def book_settings(cell: NotebookNode) -> dict[str, Any]:
     return {"tries": tries, "needs_notebook": str(asked.get("needs_notebook", ""))}
 
 
-def _notebooks(source: Path) -> list[Path]:
-    if not source.is_dir():
-        return [source]
-    # Of a course folder, only the lectures: its homework may hold someone's answers.
-    folder = source / "lectures" if (source / "lectures").is_dir() else source
-    found = [p for p in sorted(folder.iterdir()) if p.suffix.lower() == ".ipynb"]
-    if not (found := [p for p in found if not p.name.startswith(".")]):
-        raise ValueError(f"There is no notebook (.ipynb) in {folder}.")
-    return found
-
-
 def _read(path: Path) -> NotebookNode:
-    read_notebook(path)  # for its refusals, which name the cause
     try:
         faults: dict[str, Any] = {}
         text = path.read_text(encoding="utf-8-sig")

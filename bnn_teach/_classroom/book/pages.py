@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import logging
+import os
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,10 +16,10 @@ from jinja2 import Environment
 from pygments.formatters import HtmlFormatter
 
 from bnn_teach._classroom.book import cells, search
-from bnn_teach._classroom.book.chapter import FILES, Chapter
+from bnn_teach._classroom.book.chapter import Chapter
 from bnn_teach._classroom.markdown import definitions, local_path
+from bnn_teach._classroom.own_course import BOOK_FILES
 
-MARK = '<meta name="generator" content="bnn-teach">'
 _HERE = Path(__file__).parent
 
 
@@ -73,6 +74,7 @@ def _with_anchors(body: BeautifulSoup) -> BeautifulSoup:
 def _mend_links(book: list[_Page]) -> None:
     """Point links between notebooks at their pages. One that would lead nowhere becomes text."""
     named = {page.chapter.path.name: page.chapter for page in book}
+    named |= {os.path.normpath(page.chapter.path): page.chapter for page in book}
     places = {
         page.chapter.name: {"", "top"}
         | {tag.get(key) for tag in page.body(True) for key in ("id", "name")}
@@ -86,7 +88,8 @@ def _mend_links(book: list[_Page]) -> None:
                 if href.lower().startswith(("attachment:", "data:")):  # no browser opens these
                     del link["href"]
                 continue
-            target = named.get(path.rpartition("/")[2]) if path else page.chapter
+            exact = named.get(os.path.normpath(page.chapter.path.parent / path))
+            target = (exact or named.get(path.rpartition("/")[2])) if path else page.chapter
             del link["href"]
             if target and places[target.name] & {place, unquote(place)}:
                 link["href"] = (quote(target.name) if path else "") + (f"#{place}" if place else "")
@@ -115,7 +118,7 @@ def _filled(**parts: Any) -> bytes:
 
     template = Environment(autoescape=True, trim_blocks=True).from_string(source("page.html"))
     return template.render(
-        files=FILES,
+        files=BOOK_FILES,
         source=source,
         colours=HtmlFormatter().get_token_style_defs("pre"),
         panel=base64.b64encode(source("../../explorers/frame/panel.js").encode()).decode("ascii"),
