@@ -122,6 +122,8 @@ def test_ones_own_live_book(page, tmp_path):
     panel.control("Second").locator("input").press("End")
     assert readouts.all_inner_texts() == ["2", "10"]
     assert "Also moved: <i>First</i>" in panel.status.inner_text()
+    drag(panel.control("<i>First</i>"), 0.98)  # The second jumps back early in the drag.
+    assert "Also moved: Second" in panel.status.inner_text()
     panel.control("<i>First</i>").locator("input").press("Home")
     assert page.locator(".bnn-idle .bnn-label").all_inner_texts() == ["Second"]
     panel.press("Reset")
@@ -169,3 +171,16 @@ def test_the_explorers_that_lectures_13_to_16_define_work_in_a_live_book(page, t
         page.goto(index.with_stem(path.stem).as_uri())
         typeset(page, path.stem)
         assert [pictures > 1 for pictures in move_every_slider(page)] == [True] * count, path.name
+
+
+def test_a_late_macro_holds_and_a_search_unfolds_its_word(page, tmp_path):
+    folded = "<details>\n<summary>Answer</summary>\n\nA zebra.\n\n</details>"
+    texts = ["# Mine", r"$a$ and $b$, then $\newcommand{\mine}{z}$", r"$\mine$" + "\n\nLine." * 60]
+    cells = list(map(new_markdown_cell, [*texts, folded]))
+    nbformat.write(new_notebook(cells=cells), path := tmp_path / "week.ipynb")
+    page.goto(export(tmp_path / "book", [path]).as_uri() + "?q=ZEBRA")
+    page.locator(".results a").click()
+    typeset(page, "week")
+    assert page.locator("mjx-mtext[style*=red], mtext[mathcolor=red], mjx-merror").count() == 0
+    assert page.evaluate("String(getSelection())") == "zebra"
+    assert 0 < page.get_by_text("A zebra.").bounding_box()["y"] < PHONE["height"]

@@ -51,7 +51,7 @@ function replay(figure) {
     ui.say(word, frame.error);
   }
 
-  let dragging = false;
+  let dragging = false, jumped = []; // the other controls that this drag has moved
   const ui = mount(figure, spec, {
     move(changes) {
       const names = Object.keys(changes);
@@ -61,7 +61,8 @@ function replay(figure) {
       const k = controls.findIndex(({ name }) => name === names[0]);
       const frame = choose(k, changes[names[0]]);
       const moved = controls.filter((_, i) => i !== k && frame.values[i] !== here.values[i]);
-      show(frame, moved.map((control) => control.label));
+      jumped = new Set([...dragging ? jumped : [], ...moved.map((control) => control.label)]);
+      show(frame, [...jumped]);
     },
     reach(name) {
       for (const frame of line(controls.findIndex((control) => control.name === name))) {
@@ -70,7 +71,7 @@ function replay(figure) {
       }
     },
   });
-  ui.root.onpointerdown = () => dragging = true;
+  ui.root.onpointerdown = () => [dragging, jumped] = [true, []];
   ui.root.addEventListener("keydown", () => dragging = false);
   ui.image.onerror = () => ui.say("", "This frame is missing. Copy the book's whole folder.");
   ui.image.loading = "lazy";

@@ -42,7 +42,7 @@ globalThis.typeset = async (parts) => {
   await started;
   const refold = unfold(); // what is hidden cannot be measured
   MathJax.typesetClear();
-  MathJax.typeset(parts);
+  for (const part of parts) MathJax.typeset([part]); // given several, it loses their order
   box(parts);
   refold();
 };
@@ -55,6 +55,19 @@ const packages = { "[-]": ["require", "autoload"], "[+]": [...required].map(([, 
 function breakLines({ math: formula }) {
   const outside = formula.math.replace(/\\begin\{.*\\end\{/s, "");
   if (outside.includes("\\\\")) formula.math = `\\displaylines{${formula.math}\n}`;
+}
+
+// Unfold and select the word that a search has found, where it first stands in its section.
+function reveal(word) {
+  const texts = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT);
+  texts.currentNode = document.querySelector(":target") ?? document.querySelector(".cell, main");
+  while (word && texts.nextNode()) {
+    const text = texts.currentNode, at = text.data.indexOf(word);
+    if (at < 0) continue;
+    for (const fold of document.querySelectorAll("details")) fold.open ||= fold.contains(text);
+    getSelection().setBaseAndExtent(text, at, text, at + word.length);
+    return text.parentNode.scrollIntoView({ block: "center" });
+  }
 }
 
 globalThis.MathJax = {
@@ -74,6 +87,7 @@ globalThis.MathJax = {
       await document.fonts.ready;
       const isFresh = performance.getEntriesByType("navigation")[0]?.type === "navigate";
       if (isFresh) document.querySelector(":target")?.scrollIntoView(); // the maths has moved it
+      if (isFresh) reveal(new URLSearchParams(location.search).get("find"));
       document.body.dataset.typeset = "";
     },
   },

@@ -35,12 +35,15 @@ function add(parent, tag, properties) {
 function show({ entry, id, heading, text }, words) {
   const item = add(results, "li"), page = entry.querySelector("a");
   item.append(entry.querySelector(".macros").cloneNode(true));
-  const href = `${page.getAttribute("href")}#${encodeURIComponent(id)}`;
-  add(item, "a", { href, textContent: heading || page.dataset.title });
-  add(item, "small", { textContent: page.dataset.title });
   const all = text.match(WORD) ?? [], matches = (one) => words.some((w) => plain(one).includes(w));
   const phrase = (_, i) => plain(all.slice(i, i + words.length).join(" ")).includes(words.join(""));
   const first = [phrase, matches].map((test) => all.findIndex(test)).find((i) => i >= 0) ?? 0;
+  const isHeading = words.every((word) => plain(heading).includes(word));
+  const find = isHeading ? "" : all[first]?.match(/[\p{L}\p{N}_]+/gu)?.find(matches) ?? "";
+  const query = find && `?${new URLSearchParams({ find })}`;
+  const href = `${page.getAttribute("href")}${query}#${encodeURIComponent(id)}`;
+  add(item, "a", { href, textContent: heading || page.dataset.title });
+  add(item, "small", { textContent: page.dataset.title });
   const from = Math.max(first - BEFORE, 0), to = first + AFTER;
   const quote = add(item, "p", { textContent: from ? "… " : "" });
   for (const word of all.slice(from, to)) {
