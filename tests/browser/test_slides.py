@@ -247,3 +247,12 @@ def test_a_picture_stays_with_its_question_and_its_explanation(lab, browser):
             words = notebook.slide()["text"]
             seen.append(("rise" in words, "Line" in words, show.locator("img:visible").count()))
         assert seen == [(True, False, 1), (True, False, 1), (False, False, 1), (False, True, 0)]
+
+
+def test_a_notebook_with_two_versions_says_which_counts(lab, browser):
+    for name in ("twice.new.ipynb", "twice.new2.ipynb"):
+        lab.write(name, ["1"])
+    with lab.open(browser, lab.write("twice.ipynb", ["1"])) as notebook:
+        notebook.page.get_by_text("into twice.new2.ipynb, which counts").wait_for()
+        notebook.page.get_by_role("button", name="Open it").click()
+        notebook.page.get_by_text("twice.new2.ipynb counts").wait_for()

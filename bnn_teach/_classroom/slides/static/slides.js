@@ -247,6 +247,7 @@
   function activate(app) {
     const link = Object.assign(document.createElement("link"), { rel: "stylesheet", href: style });
     document.head.append(link);
+    import(new URL("versions.js", style)).then((module) => module.announceVersions(app));
     const ready = (panel) => panel?.content?.notebookConfig && !panel.hasClass("bnn-slides");
     app.commands.addCommand("bnn-teach:slides", {
       label: ({ here }) => here ? "Slides from This Cell" : "Slides from the Start",
