@@ -4,7 +4,8 @@ channels:
   - nodefaults
 dependencies:
   - python=3.11  # the one that constraints.txt is tested on
-  - jupyterhub=5.4
+  - configurable-http-proxy
   - pip
   - pip:
+      - jupyterhub>=5.5,<6  # PyPI has its security releases before conda-forge does
       - jupyterhub-idle-culler>=1.4,<3
