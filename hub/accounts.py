@@ -1,4 +1,4 @@
-"""What the two scripts share: who the students are, and how to run as root."""
+"""What the scripts share: who the students are, and how to run as root."""
 
 import grp
 import os
@@ -7,11 +7,11 @@ from argparse import ArgumentParser
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-GROUP = "bnn-students"  # as in jupyterhub_config.py
+GROUP, LECTURERS = "bnn-students", "bnn-lecturers"
 
 
-def students() -> set[str]:
-    return {name for group in grp.getgrall() if group.gr_name == GROUP for name in group.gr_mem}
+def members(name: str = GROUP) -> set[str]:
+    return {login for group in grp.getgrall() if group.gr_name == name for login in group.gr_mem}
 
 
 @contextmanager

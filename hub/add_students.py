@@ -8,7 +8,7 @@ import secrets
 import subprocess
 from pathlib import Path
 
-from accounts import GROUP, as_root, students
+from accounts import GROUP, LECTURERS, as_root, members
 
 LOGIN = re.compile(r"[a-z][a-z0-9_.-]{0,31}")  # JupyterHub puts what is typed into lower case.
 LETTERS = "abcdefghjkmnpqrstuvwxyz"  # none that looks like a digit
@@ -27,7 +27,7 @@ def new_logins(class_list: Path) -> list[str]:
         )
     if re.fullmatch(r"(login|user|student)s?[_.-]?(name|id)?s?", logins[0]):
         raise ValueError(f"{class_list} begins with the heading {logins[0]!r}. Delete that line.")
-    enrolled = students()
+    enrolled = members()
     new = [login for login in logins if login not in enrolled]
     used = {user.pw_name for user in pwd.getpwall()} | {group.gr_name for group in grp.getgrall()}
     # useradd would give a new student a home that someone else has left behind.
@@ -59,7 +59,8 @@ def main() -> None:
         if args.passwords.resolve() == args.class_list.resolve():
             raise ValueError("Give another file for the passwords than the class list.")
         with args.passwords.open("a", encoding="utf-8") as passwords:
-            subprocess.run(["groupadd", "--force", GROUP], check=True)
+            for group in (GROUP, LECTURERS):
+                subprocess.run(["groupadd", "--force", group], check=True)
             if passwords.tell() == 0:
                 print("login,password", file=passwords)
             for login in logins:

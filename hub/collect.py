@@ -5,7 +5,6 @@ student owns, and it asks that of the file once it is open, when it can no longe
 """
 
 import argparse
-import hashlib
 import os
 import pwd
 import re
@@ -14,9 +13,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from accounts import as_root, students
+from accounts import as_root, members
 
-from bnn_teach._classroom.course import DEFAULT_FOLDER, MANIFEST
+from bnn_teach._classroom.course import DEFAULT_FOLDER, MANIFEST, fingerprints
 from bnn_teach._classroom.grading.course.submissions import CANVAS, MOODLE
 
 MOST_FILES, MOST_BYTES = 50, 100_000_000  # of one student
@@ -70,7 +69,7 @@ def collect(login: str, homework: Path, out: Path) -> Iterator[str]:
         except (ValueError, OSError) as error:
             yield f"left out {name}: {error}"
             continue
-        if name in notebooks and hashlib.sha256(content).hexdigest().encode() in handed_out:
+        if name in notebooks and any(f.encode() in handed_out for f in fingerprints(name, content)):
             untouched.add(name)
             continue
         (out / name).write_bytes(content)
@@ -85,7 +84,7 @@ def collect_all(homework: Path, out: Path) -> None:
         raise ValueError("Name the notebook as students see it: homework/hw1_posterior.ipynb.")
     if out.exists():
         raise ValueError(f"{out} exists, and may be the record of a deadline. Give a new folder.")
-    logins = sorted(students())
+    logins = sorted(members())
     out.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=out.parent, prefix=".") as scratch:
         notes, partial = {}, Path(scratch, "collected")
