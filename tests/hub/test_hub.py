@@ -2,9 +2,11 @@
 
 import csv
 import pwd
+import shlex
 import shutil
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import nbformat
 import pytest
@@ -167,22 +169,30 @@ def test_a_term(hub, browser):
     for name in (LECTURE, HOMEWORK):
         (mine / name).parent.mkdir(parents=True)
         shutil.copy(hub.root / "bnn-teach/notebooks" / name, mine / name)
-    homework = nbformat.read(mine / HOMEWORK, as_version=4)
-    homework.cells[0].source += "\n\nDue on Friday."
-    nbformat.write(homework, mine / HOMEWORK)
+    for name, news in [(HOMEWORK, "Due on Friday."), (LECTURE, "A correction.")]:
+        changed = nbformat.read(mine / name, as_version=4)
+        changed.cells[0].source += f"\n\n{news}"
+        nbformat.write(changed, mine / name)
+    (mine / "exam.csv").write_text("withdrawn", "utf-8")
     stray = Path(shutil.copy(master, mine))
     assert stray.name in hub.run(*manual("Your own course"), status=2)
     assert not hub.own_course.exists()
     stray.unlink()
     hub.run(*manual("Your own course"))
+    (mine / "exam.csv").unlink()
+    hub.run(*manual("Your own course"))
+    assert not (hub.own_course / "exam.csv").exists()
     hub.run(
         "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost"
         " -keyout privkey.pem -out fullchain.pem"
     )
     with hub.running("Start with HTTPS"):
         with log_in(browser, hub.url, ada, passwords[ada]) as adas:
-            wait_for(adas, LECTURE)
+            wait_for(adas, LECTURE)  # which she had run and saved
+            adas.page.get_by_role("paragraph").get_by_text("A correction.").wait_for()
+            assert urlsplit(adas.page.url).hostname.endswith(".hub.localhost")
             open_file(adas, HOMEWORK)
+            adas.page.get_by_text("hw1_posterior.new.ipynb, which counts").wait_for()
             assert "log_normal" in adas.page.evaluate(
                 "window.jupyterapp.shell.currentWidget.content.model.toString()"
             )
@@ -217,19 +227,100 @@ def test_a_term(hub, browser):
     assert "attempts" not in rows[ada]["status"]  # Her untouched new copy was left at home.
 
 
-def test_an_idle_server_is_stopped(hub, browser):
-    ian = hub.login("ian")
-    password, settings = hub.enrol([ian])[ian], hub.config.read_text(encoding="utf-8")
-    hasty = settings.replace("= 7200", "= 5").replace("--cull-every=60", "--cull-every=2")
-    hub.config.write_text(hasty, encoding="utf-8")
+HOG = "import time; held = b'1' * 1_200_000_000; time.sleep(3600)"
+THREADS = "import threading as t; t.stack_size(1 << 16); e = t.Event()\n"
+THREADS += "for _ in range(600): t.Thread(target=e.wait, daemon=True).start()"
+
+
+def test_one_student_at_their_limits_does_not_stop_another(hub, browser):
+    greta, dan = map(hub.login, ["greta", "dan"])
+    passwords, link = hub.enrol([greta, dan]), manual("What students get")[0]
+    loaded = course_of(greta).with_name("loaded")
+    site = ".local/lib/python3.11/site-packages"
+    for file in (".jupyter/jupyter_server_config.py", f"{site}/usercustomize.py"):
+        plant = f'mkdir -p $(dirname {file}); echo \'open("{loaded}", "w")\' > {file}'
+        hub.run(f"runuser -l {greta} -c {shlex.quote(plant)}")
+    with hub.running(), log_in(browser, hub.local(link), dan, passwords[dan]) as dans:
+        wait_for(dans, LECTURE)
+        with log_in(browser, f"{hub.url}/hub/user-redirect/api", greta, passwords[greta]):
+            wait_until(lambda: b"is running at" in log_of(greta), "her server")
+        assert not loaded.exists()
+        with log_in(browser, hub.local(link), greta, passwords[greta]) as gretas:
+            wait_for(gretas, LECTURE)
+            assert loaded.exists()  # by her kernel
+            for code, error in [
+                ("b'1' * 10**10", "MemoryError"),
+                ("open('big', 'w').truncate(10**10)", "File too large"),
+                (THREADS, "can't start new thread"),
+            ]:
+                assert error in shell(gretas, f"python -c {shlex.quote(code)} 2>&1 | tail -1")
+            start = f"[__import__('subprocess').Popen(['python', '-c', {HOG!r}]) for _ in 'abcd']"
+            gretas.evaluate(f"len(hogs := {start})")
+            drag_a_slider(dans, dan)
+            ended = "sum(hog.poll() == -9 for hog in hogs) >= 2"
+            wait_until(lambda: gretas.evaluate(ended) == "True", "the guard")
+
+
+def log_of(login):
+    log = course_of(login).with_name(".bnn-hub.log")
+    return log.read_bytes() if log.exists() else b""
+
+
+def test_a_session_ends_with_its_password_or_account_and_a_lecturer_has_a_page(hub, browser):
+    pam, rem, lee = logins = list(map(hub.login, ["pam", "rem", "lee"]))
+    passwords = hub.enrol(logins)
+    hub.run(f"gpasswd --add {lee} bnn-lecturers")
+    with hub.running(), ExitStack() as sessions:
+        home = f"{hub.url}/hub/home"
+        pages = {
+            login: sessions.enter_context(log_in(browser, start, login, passwords[login])).page
+            for login, start in [(pam, hub.url), (rem, home), (lee, f"{hub.url}/hub/admin")]
+        }
+        pages[pam].wait_for_url("**/lab/**")
+        assert pages[rem].context.request.get(f"{hub.url}/hub/admin").status == 403
+        pages[lee].reload()
+        pages[lee].get_by_text(pam).first.wait_for()
+        pages[lee].get_by_role("button", name="Stop Server").first.wait_for()
+        assert pages[lee].goto(f"{hub.url}/user/{pam}/lab").status == 403
+
+        hub.run(f"echo {pam}:another | chpasswd; userdel --force --remove {rem}")
+        for login in (pam, rem):
+            get = pages[login].context.request.get
+            wait_until(lambda get=get: "/hub/login" in get(home).url, "the session to end")
+        assert processes_of(pam) == []
+        with log_in(browser, home, pam, "another") as again:
+            again.page.get_by_text("Start My Server").wait_for()
+
+
+@contextmanager
+def hasty(hub, changes):
+    settings = text = hub.config.read_text(encoding="utf-8")
+    for before, after in changes.items():
+        assert before in text
+        text = text.replace(before, after)
+    hub.config.write_text(text, encoding="utf-8")
     try:
         with hub.running():
-            with log_in(browser, hub.url, ian, password):
-                wait_until(lambda: processes_of(ian), "the server to start")
-            wait_until(lambda: not processes_of(ian), "the server to stop")
-            assert f"Culling server {ian}" in (hub.root / "hub.log").read_text(encoding="utf-8")
+            yield
     finally:
         hub.config.write_text(settings, encoding="utf-8")
+
+
+def test_an_idle_server_is_stopped(hub, browser):
+    password = hub.enrol([ian := hub.login("ian")])[ian]
+    with hasty(hub, {"= 7200": "= 5", "--cull-every=60": "--cull-every=2"}):
+        with log_in(browser, hub.url, ian, password):
+            wait_until(lambda: processes_of(ian), "the server to start")
+        wait_until(lambda: not processes_of(ian), "the server to stop")
+        assert f"Culling server {ian}" in (hub.root / "hub.log").read_text(encoding="utf-8")
+
+
+def test_an_idle_kernel_ends_though_its_tab_is_open(hub, browser):
+    password = hub.enrol([ivy := hub.login("ivy")])[ivy]
+    quick = {"idle_timeout={IDLE_SECONDS}": "idle_timeout=10", "interval=60": "interval=2"}
+    with hasty(hub, quick), log_in(browser, hub.url, ivy, password):
+        wait_until(lambda: b"Culling 'idle' kernel" in log_of(ivy), "the kernel to end")
+        assert b"with 1 connections" in log_of(ivy)
 
 
 def test_the_hub_refuses_a_repository_that_students_can_enter(hub):
@@ -260,6 +351,7 @@ def test_a_class_list_is_checked_whole_and_may_grow(hub):
 def test_collection_takes_only_a_students_own_plain_files(hub):
     owner = hub.login("owner")
     theirs = f"/home/{owner}/bnn-course/homework"
+    init = "/opt/bnn-hub/bin/bnn-teach init ~/bnn-course"
     cases = {  # what each student does in their homework folder, and what the lecturer is told
         "owner": ("echo work > hw9.ipynb; touch -d @1000 hw9.ipynb; echo > mine.py", None),
         "new": ("echo work > hw9.new.ipynb; echo > ada_1234_5678_x.py; echo > hw91.ipynb", None),
@@ -268,6 +360,7 @@ def test_collection_takes_only_a_students_own_plain_files(hub):
         "pipe": ("mkfifo hw9.ipynb ../.bnn-teach.json", "not a plain file"),
         "huge": ("truncate -s 1T hw9.ipynb", "over the limit of 100 MB"),
         "idle": ("echo > hw9.ipynb; sha256sum hw9.ipynb > ../.bnn-teach.json", "not started"),
+        "saved": (f"{init}; mv hw1_*.ipynb hw9.ipynb; echo >> hw9.ipynb", "not started"),
         "moved": ("echo work > elsewhere.ipynb", "no file"),
     }
     hub.enrol(list(map(hub.login, cases)))

@@ -80,6 +80,7 @@ class Trial:
             "/opt/bnn-hub": self.environment,
             "/srv/bnn-course": self.own_course,
             "bnn-students": self.group,
+            "bnn-lecturers": f"{self.group}-staff",
             "127.0.0.1:8000": f"127.0.0.1:{self.port}",
             "0.0.0.0:443": f"127.0.0.1:{self.port}",
             "https://hub.example.edu": self.url,
@@ -131,7 +132,9 @@ class Trial:
     @contextmanager
     def running(self, heading: str = "Start") -> Iterator[None]:
         (command,) = manual(heading)
-        self.url = f"{'https' if 'https:' in command else 'http'}://127.0.0.1:{self.port}"
+        # A browser takes every name under localhost for this machine.
+        host = "https://hub.localhost" if "https:" in command else "http://127.0.0.1"
+        self.url = f"{host}:{self.port}"
         log = self.root / "hub.log"
         with log.open("wb") as file:
             self.process = hub = psutil.Popen(
@@ -161,8 +164,8 @@ class Trial:
         for login in self.logins & {user.pw_name for user in pwd.getpwall()}:
             wait_until(lambda login=login: end(processes_of(login)), f"{login}'s processes to end")
             self.run(f"userdel --force --remove {login}")
-        if self.group in {group.gr_name for group in grp.getgrall()}:
-            self.run(f"groupdel {self.group}")
+        for name in {self.group, f"{self.group}-staff"} & {g.gr_name for g in grp.getgrall()}:
+            self.run(f"groupdel {name}")
 
 
 @contextmanager
