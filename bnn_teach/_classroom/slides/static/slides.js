@@ -43,8 +43,9 @@
   function companionOf({ cells: [first] }, before) {
     const last = before?.cells.at(-1);
     if (!last || kindOf(first) !== "subslide" || isFold(first)) return;
-    const asks = isText(last) && !isFold(last) && /^>/m.test(last.model.sharedModel.getSource());
-    if (isText(first) ? isPicture(last) : asks && isPicture(first)) return last;
+    const asks = (c) => isText(c) && !isFold(c) && /^>/m.test(c.model.sharedModel.getSource());
+    const explains = isText(first) && !asks(first) && isPicture(last);
+    if (explains || asks(last) && isPicture(first)) return last;
   }
 
   // Whether an arrow key would take the cursor out of its editor.
