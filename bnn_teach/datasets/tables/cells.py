@@ -57,7 +57,8 @@ class Cells:
     @cached_property
     def usual(self) -> dict[str, str]:
         """The commonest way to write each value, by its loose spelling."""
-        return {loosely(cell): str(cell) for cell, _ in reversed(self.counts.most_common())}
+        ranked = sorted(reversed(self.counts), key=lambda cell: (self.counts[cell], cell.isascii()))
+        return {loosely(cell): str(cell) for cell in ranked}
 
     @cached_property
     def parsed(self) -> dict[str, Number | None]:
