@@ -49,7 +49,8 @@ def total_rows(columns: list[Cells], is_label: Callable[[Cells, int], bool]) -> 
 
 
 def _is_nearly_a_sum(row: np.ndarray, above: np.ndarray) -> bool:
-    is_near = (row > 2 * np.fmax.reduce(abs(above))) & np.isclose(np.nansum(above, 0), row, 0.55)
+    sums, largest = np.nansum(above, axis=0), np.fmax.reduce(abs(above))
+    is_near = np.isclose(sums, row, 0.55, 0) & (np.fmin(sums, row) > 2.5 * largest)  # not 1, 3, 9
     return bool(is_near.sum() > np.isfinite(row).sum() / 2)
 
 
@@ -58,12 +59,9 @@ def _subtotals(values: np.ndarray) -> list[int]:
     start, so_far, found = 0, 0.0, dict[int, float]()
     for i, value in enumerate(column := max(np.nan_to_num(values).T, key=np.std)):
         if value and math.isclose(value, so_far):
-            has_terms = np.count_nonzero(column[start:i]) > (1 if found else 2)  # not 1, 2, 3
             near = np.delete(values[start : i + 50], i - start, axis=0)
-            if (
-                has_terms
-                and (luck := _luck(values[i], values[start:i], [[np.nansum]], near)) < 0.02
-            ):
+            is_long = np.count_nonzero(column[start:i]) > (1 if found else 2)  # not 1, 2, 3
+            if is_long and (luck := _luck(values[i], values[start:i], [[np.nansum]], near)) < 0.02:
                 start, so_far, found[i] = i + 1, 0.0, luck
                 continue
         so_far += value
@@ -98,6 +96,6 @@ def _luck(row: np.ndarray, above: np.ndarray, kinds: list[Statistics], table: np
         usual = np.any(abs(found[:, None] - sample) <= room[:, None], axis=0).mean(axis=0)
         chance = np.fmax(usual, unit / (np.nanmax(sample, 0) - np.nanmin(sample, 0) + unit))
         chance[(row == above[-1] + 1) & (row == len(above))] = 1  # it numbers the rows
-        chance = np.where(is_far & (abs(found[0] - row) <= room[0]), LUCK / 2, chance)
+        chance = np.where(is_far & np.isclose(found[0], row, 0.01, 0), LUCK / 2, chance)
         lucks.append(np.exp(np.log(np.where(hits, chance, MISS)).sum()) if hits.any() else math.inf)
     return float(min(lucks))

@@ -109,3 +109,11 @@ def test_files_that_libreoffice_saved(path):
     assert data.y.tolist() == [4.25, 5.5, 3.75, 6, 5.25, 4.5]
     assert data.x_names == ("Regen", "Anteil") and data.x_units == ("mm", "%")
     assert data.x.T.tolist() == [[410, 655, 520, 1210, 520, 480], [12, 7, 25, 18, 9, 30]]
+
+
+@pytest.mark.parametrize(
+    "doses",
+    [[1, 3, 10, 30, 100, 300], [k * 1e-12 for k in range(1, 9)], [0.1, 0.2, 0.4, 0.45, 1]],
+)
+def test_a_last_row_that_is_only_large_is_data(read, doses):
+    assert len(read("x,y\n" + "".join(f"{x},{x}\n" for x in doses)).y) == len(doses)
