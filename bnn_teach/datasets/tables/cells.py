@@ -19,7 +19,8 @@ MAX_CATEGORIES = 50
 UNSAVED = "<formula>"  # stands for a formula that was saved without its value
 CALCULATE = "open the workbook in Excel, let it calculate, and save it"
 # A clock's two parts, or a date's three. `1-5` and `May` may be categories.
-DATE = re.compile(r"\d:\d\d|\d[-./]\w+[-./]\d|\b\d\d?[.,]? ([^\W\d]{3,} )?\d{4}\b")
+CLOCK = r"\b([01]?\d|2[0-3]):[0-5]\d|:\d\d:"
+DATE = re.compile(CLOCK + r"|\d(?P<s>[-./])\w+(?P=s)\d|\b\d\d?[.,]? ([^\W\d]{3,} )?\d{4}\b")
 
 
 @dataclass(eq=False)
@@ -72,7 +73,7 @@ class Cells:
     def are_numbers(self) -> bool:
         """Most cells are numbers, or most different values: a word is then never a category."""
         found = [self.counts[cell] for cell, number in self.parsed.items() if number]
-        return 2 * sum(found) >= self.filled > 0 or 2 * len(found) > len(self.counts)
+        return 2 * sum(found) >= self.filled > 0 or 2 * len(found) > max(len(self.counts), 4)
 
     def amounts(self, mark: str) -> np.ndarray:
         """The numbers (N,), with this decimal mark where they leave it open, and NaN for others."""

@@ -93,9 +93,10 @@ def refuse_a_code(cells: Cells, values: np.ndarray) -> None:
         return
     for end in (0, -1):
         value, count, rest = levels[end], counts[end], np.delete(levels, end)
-        gap, is_nines = abs(rest - value).min(), set(f"{value:g}") <= set("-9.")
+        gap, is_nines = abs(rest - value).min(), set(f"{value:.15g}") <= set("-9.")
         is_apart = gap > np.ptp(rest) or value < 0 <= rest[0] and gap > 5 * np.median(np.diff(rest))
-        if is_apart and (is_nines and abs(value) > 9 or count > 1 and (is_nines or len(rest) > 9)):
+        is_code = is_nines or value < 0 == value % 1
+        if is_apart and is_code and (count > 1 or is_nines and abs(value) > 9):
             raise ValueError(
                 f"{cells.file}: in {cells.name!r}, {value:g} is far from all the other values. If "
                 f"it means 'no value', pass na_values=[{value:.15g}]; if it is real, na_values=[]."

@@ -97,5 +97,6 @@ def _luck(row: np.ndarray, above: np.ndarray, kinds: list[Statistics], table: np
         chance = np.fmax(usual, unit / (np.nanmax(sample, 0) - np.nanmin(sample, 0) + unit))
         chance[(row == above[-1] + 1) & (row == len(above))] = 1  # it numbers the rows
         chance = np.where(is_far & np.isclose(found[0], row, 0.01, 0), LUCK / 2, chance)
-        lucks.append(np.exp(np.log(np.where(hits, chance, MISS)).sum()) if hits.any() else math.inf)
+        miss = MISS if hits.any() and kind[0] is np.nansum else math.inf
+        lucks.append(np.exp(np.log(np.where(hits, chance, miss)).sum()))
     return float(min(lucks))

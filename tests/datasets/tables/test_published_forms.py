@@ -101,7 +101,10 @@ def test_dates_are_known(read, form):
     )
 
 
-@pytest.mark.parametrize("words", [("1-5", "6-9"), ("May", "June"), ("18 to 25 years", "older")])
+@pytest.mark.parametrize(
+    "words",
+    [("1-5", "6-9"), ("May", "June"), ("98-98.9F", "99-99.9F"), ("18 to 25 years", "older")],
+)
 def test_ranges_and_months_are_categories(read, words):
     assert len(read(table(group=lambda i: words[i % 2])).x_names) == 3
 

@@ -117,3 +117,8 @@ def test_files_that_libreoffice_saved(path):
 )
 def test_a_last_row_that_is_only_large_is_data(read, doses):
     assert len(read("x,y\n" + "".join(f"{x},{x}\n" for x in doses)).y) == len(doses)
+
+
+def test_last_rows_with_nothing_to_count_are_data(read):
+    rows = [[f"n{i}", i, *(np.arange(2, 12) * (40 - i) // 9 * (i < 39))] for i in range(1, 41)]
+    assert len(read(as_csv([["name", "rank", *"abcdefghiy"], *rows], ",")).y) == 40
