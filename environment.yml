@@ -15,7 +15,8 @@ dependencies:
   - ipywidgets>=8.1
   - jinja2>=3.1
   - jupyter_client>=8.6
-  - jupyterlab>=4.2
+  - jupyter_server>=2.13,<3
+  - jupyterlab>=4.2,<5
   - latex2mathml>=3.77
   - lazy-loader>=0.4
   - markdown-it-py>=4.2

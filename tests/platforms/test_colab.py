@@ -29,7 +29,7 @@ def test_the_manuals_cell_brings_every_dependency_but_jupyterlab(machine):
         {canonicalize_name(Requirement(line).name) for line in lines}
         for lines in (project["dependencies"], pc.run("-mpip", "list", "--format=freeze").split())
     )
-    assert needed - there == {"jupyterlab"}
+    assert needed - there - {"jupyter-server"} == {"jupyterlab"}
 
 
 @pytest.mark.parametrize("path", LECTURES, ids=lambda path: path.stem)
