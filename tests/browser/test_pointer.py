@@ -100,6 +100,7 @@ def test_the_keyboard_does_it_all_and_no_key_reaches_jupyterlab(notebook):
 
 def test_a_drawn_digit_is_read(notebook):
     (panel, pad), page = fresh(notebook, 2), notebook.page
+    panel.press("Clear")
     stroke(page, [place(pad, 0.2, 0.8), place(pad, 0.7, 0.8), place(pad, 0.4, 0.2)])
     assert value(notebook, panel, "digit.result[1].labels.tolist()") == [7]
     panel.press("Clear")
