@@ -11,7 +11,7 @@ pytest.importorskip("playwright", reason="no browser: Playwright is not installe
 from bnn_teach._classroom.export import export, notebooks
 from bnn_teach._classroom.stills import is_explorer
 from bnn_teach._files import shipped_notebooks
-from tools.classroom import BROKEN, PATIENCE, Panel, drag
+from tools.classroom import BROKEN, PATIENCE, Panel, drag, place, stroke
 
 pytestmark = pytest.mark.long
 PHONE = {"width": 390, "height": 700}
@@ -122,7 +122,8 @@ def test_ones_own_live_book(page, tmp_path):
     panel.control("Second").locator("input").press("End")
     assert readouts.all_inner_texts() == ["2", "10"]
     assert "Also moved: <i>First</i>" in panel.status.inner_text()
-    drag(panel.control("<i>First</i>"), 0.98)  # The second jumps back early in the drag.
+    track = panel.control("<i>First</i>").locator("input")
+    stroke(page, [place(track, x) for x in (0.2, 0.98, 0.7)])  # The second jumps back at 0.98.
     assert "Also moved: Second" in panel.status.inner_text()
     panel.control("<i>First</i>").locator("input").press("Home")
     assert page.locator(".bnn-idle .bnn-label").all_inner_texts() == ["Second"]
