@@ -126,9 +126,10 @@ def read_sheet(
     if sheet is not None and not (path and sources.is_workbook(path)):
         raise ValueError(f"Only an .xlsx workbook has sheets, so there is no sheet {sheet!r}.")
     if path is None:
-        if lines := _totals(frames.columns_of(source), first):
+        columns = frames.columns_of(source)
+        if lines := _totals(columns, first):
             notes.append(f"Skipped totals ({on_lines(lines)}).")
-        columns = frames.columns_of(source, without=lines)
+            columns = frames.columns_of(source, without=lines)
         return Sheet(frames.NAME, None, ",", columns, decimal, _mark(columns, ",", first))
     name, separator, page = path.name, ",", None
     if sources.is_workbook(path):
@@ -152,7 +153,7 @@ def read_sheet(
         rows = list(sources.text_rows(name, text, separator))
     if title := [row.line for row in rows if row.line < start and row.filled]:
         notes.append(f"Skipped the text above the header ({on_lines(title)}).")
-    header, *rows = [row for row in rows if row.line >= start]
+    header, *rows = [row for row in rows if row.line >= start and row.filled]
     if separator != "," and len(header.cells) > 1:
         notes.append(f"Split the columns at {SEPARATORS[separator]}.")
     if _has_row_names(header, rows, separator):
@@ -205,7 +206,6 @@ def _totals(columns: list[Cells], first: Sheet | None) -> list[int]:
 
 def _has_row_names(header: Row, rows: list[Row], separator: str) -> bool:
     """R writes no name above them. Decimal commas would also give each row one cell more."""
-    rows = [row for row in rows if row.filled]
     names = [row.cells[0] for row in rows if len(row.cells) - 1 == header.filled > 1]
     if len(set(names)) < max(len(rows), 1) or not any(row.cells[-1] for row in rows):
         return False
@@ -267,7 +267,7 @@ def _data_rows(header: Row, rows: list[Row], skipped: Skipped, first: Sheet | No
         return bool(first and pairs and (pairs[0][1].isalpha() or first.has_label(*pairs[0])))
 
     kept = []
-    for row in (row for row in rows if row.filled):
+    for row in rows:
         if row.cells == header.cells:
             skipped["repeats of the header"].append(row.line)
         elif row.cells[0].startswith("#") and _is_short(row, header) and not known(row):

@@ -40,8 +40,10 @@ def as_path(source: Any) -> Path:
 
 
 def is_workbook(path: Path) -> bool:
-    is_named = path.suffix.lower() in (".xlsx", ".xlsm")
-    return is_named and path.is_file() and path.read_bytes()[:2] == b"PK"
+    if path.suffix.lower() not in (".xlsx", ".xlsm") or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(2) == b"PK"
 
 
 def decode(path: Path, encoding: str | None, notes: list[str]) -> str:

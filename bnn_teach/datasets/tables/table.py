@@ -316,13 +316,12 @@ def _usable_rows(
 def _learn(
     sheet: Sheet, i: int, values: np.ndarray, unit: str, exact: bool, notes: list[str]
 ) -> Column:
-    header = sheet.header[i]
     if values.dtype != object:
         median = float(np.nanmedian(values))
         return NumberColumn(sheet.columns[i], sheet.short_name(i), unit, median, np.unique(values))
     found = categories(values)
     listed = ", ".join(found[:8]) + (", ..." if len(found) > 8 else "")
-    notes.append(f"Turned {header!r} into {len(found)} inputs of 0 or 1: {listed}.")
+    notes.append(f"Turned {sheet.header[i]!r} into {len(found)} inputs of 0 or 1: {listed}.")
     return TextColumn(sheet.columns[i], found, exact)
 
 
