@@ -83,7 +83,7 @@ def _remove_outdated(out: Path, chapters: list[Chapter], used: set[str], live: b
     """Delete the pages, frames and pictures of earlier versions, and nothing that is not ours."""
     used |= {f"{c.folder}/{r['folder']}" for c in chapters for r in c.recordings.values()}
     used |= {chapter.folder for chapter in chapters}
-    ours = [path for path in out.glob("*.html") if BOOK_MARK in path.read_bytes()[:500]]
+    ours = [path for path in out.glob("*.html") if own_course.is_page(path.read_bytes())]
     frames = out.glob(f"{BOOK_FILES}/pages/*/*") if live else []
     for path in [*ours, *frames, *out.glob(f"{BOOK_FILES}/pages/*")]:
         if path.relative_to(out).as_posix() not in used:

@@ -73,12 +73,17 @@ def is_notebook(name: str) -> bool:
     return name.lower().endswith(".ipynb")
 
 
+def is_page(content: bytes) -> bool:
+    """Whether `export` wrote it."""
+    return BOOK_MARK in content[:500]
+
+
 def _wanted(step: str) -> bool:
     return step == _CHECKPOINTS or not (is_litter(step) or step == BOOK_FILES)
 
 
 def _is_handed_out(name: str, content: bytes) -> bool:
-    return _CHECKPOINTS not in name and BOOK_MARK not in content[:500]
+    return _CHECKPOINTS not in name and not is_page(content)
 
 
 def _in_folder(folder: Path, root: Path, prefix: str = "") -> Iterator[_Entry]:
